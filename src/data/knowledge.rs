@@ -1,0 +1,72 @@
+//! The knowledge graph.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ids, KgIds};
+
+/// One edge of the graph. `head` and `tail` are nodes: below the item count an item, otherwise the item count plus
+/// an entity's index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Triple {
+    /// The node that the fact is about.
+    pub head: u32,
+    /// An index into [`Knowledge::relations`].
+    pub relation: u32,
+    /// The fact's value.
+    pub tail: u32,
+}
+
+/// A triple as one of its ends sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Fact {
+    /// An index into [`Knowledge::relations`].
+    pub relation: u32,
+    /// Whether `node` is the triple's head, and not its tail.
+    pub inverse: bool,
+    /// The other end.
+    pub node: u32,
+}
+
+/// What is known about items besides who chose them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Knowledge {
+    /// The nodes that are not items. A value from an item table is named `column=value`.
+    pub entities: Ids,
+    /// The kinds of edge.
+    pub relations: Ids,
+    /// Sorted and distinct; empty if there is no graph.
+    pub triples: Vec<Triple>,
+}
+
+impl Knowledge {
+    /// The name of `node` as it reads after `relation`: an item's id, or `Comedy` for the entity `genre=Comedy`.
+    pub fn node_name<'a>(&'a self, items: &'a Ids, relation: u32, node: u32) -> &'a str {
+        let Some(entity) = node.checked_sub(items.len() as u32) else { return items.name(node) };
+        let name = self.entities.name(entity);
+        name.strip_prefix(&scoped(self.relations.name(relation), "")).unwrap_or(name)
+    }
+}
+
+/// The name of an entity whose `value` means something only within `scope`, such as a column.
+pub(super) fn scoped(scope: &str, value: &str) -> String {
+    format!("{scope}={value}")
+}
+
+/// How a data set's facts were read, so that those of new items can be read the same way.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ItemRecipe {
+    /// The item table's column of ids.
+    pub id_column: Option<String>,
+    /// The item table's column of titles.
+    pub title_column: Option<String>,
+    /// The item table's columns that were split at spaces.
+    pub word_lists: Vec<String>,
+    /// The id spaces of the table of triples, if there was one.
+    pub kg_ids: Option<KgIds>,
+    /// The items behind each name in the table of triples, if a link file gave them.
+    pub links: BTreeMap<String, Vec<String>>,
+}

@@ -1,0 +1,37 @@
+//! Ids, readers, splits and graphs. Knows no GPU.
+//!
+//! [`Dataset::load`] reads a file or a folder as its users already have it, and [`Dataset::split`] holds pairs out:
+//!
+//! ```
+//! use recgraph::data::{Dataset, SplitOptions};
+//!
+//! let data = Dataset::from_pairs([("ann", "tea"), ("ann", "jam"), ("bob", "tea")])?;
+//! let split = data.split(&SplitOptions::default())?;
+//! assert_eq!((split.train.len(), split.test.len()), (2, 1));
+//! # Ok::<(), recgraph::Error>(())
+//! ```
+
+mod dataset;
+mod generate;
+mod ids;
+mod knowledge;
+pub mod limits;
+mod options;
+mod pairs;
+mod random;
+mod read;
+mod split;
+mod summary;
+mod table;
+
+pub use dataset::{Counts, Dataset, Times};
+pub use generate::generate;
+pub use ids::Ids;
+pub use knowledge::{Fact, ItemRecipe, Knowledge, Triple};
+pub use options::{DataOptions, DateOrder, Decimal, KgIds, Layout};
+pub use pairs::Pairs;
+pub use random::{Rng, rng};
+pub use read::{NewItems, example, read_id_list, read_new_items};
+pub use split::{Split, SplitBy, SplitOptions};
+pub use summary::{ColumnUse, FileSummary, LeftOut};
+pub use table::{Column, Source, Table};

@@ -1,0 +1,142 @@
+//! A column of times, as numbers that sort the same way.
+
+use chrono::format::{Item, Parsed, StrftimeItems, parse, parse_and_remainder};
+use chrono::{Datelike, NaiveDate, NaiveTime};
+
+use super::columns::quoted;
+use super::numbers::{any_number, is_missing, plain_number};
+use crate::Result;
+use crate::data::DateOrder;
+use crate::data::table::{Cell, NEXT, Row, STOP, Sheet};
+
+/// Dates that read only one way. `%B` also takes a month's short name, and nobody puts the month first between dots.
+const DATES: &str = "%Y-%m-%d|%Y/%m/%d|%Y.%m.%d|%d %B %Y|%d-%B-%Y|%d/%B/%Y|%B %d, %Y|%B %d %Y|%a, %d %B %Y|%d-%B-%y|\
+    %d.%m.%Y|%d.%m.%y";
+const DAY_FIRST: &str = "%d/%m/%Y|%d-%m-%Y|%d/%m/%y";
+const MONTH_FIRST: &str = "%m/%d/%Y|%m-%d-%Y|%m/%d/%y";
+const CLOCKS: &str =
+    "%H:%M:%S%.f|%H:%M:%S%.f %#z|%H:%M:%S%.f UTC|%H:%M:%S%.f GMT|%H:%M|%H:%M %#z|%I:%M:%S%.f %p|%I:%M %p";
+
+/// Formats to try. The last to succeed moves to the front, since a column rarely has two.
+struct Formats(Vec<Vec<Item<'static>>>);
+
+impl Formats {
+    fn new(lists: &[&'static str]) -> Formats {
+        Formats(lists.iter().flat_map(|list| list.split('|')).map(|text| StrftimeItems::new(text).collect()).collect())
+    }
+
+    fn find<T>(&mut self, attempt: impl Fn(&[Item]) -> Option<T>) -> Option<T> {
+        let (at, found) = self.0.iter().enumerate().find_map(|(at, format)| Some((at, attempt(format)?)))?;
+        self.0.swap(0, at);
+        Some(found)
+    }
+
+    /// The date that starts `text`, and the rest.
+    fn date<'a>(&mut self, text: &'a str) -> Option<(NaiveDate, &'a str)> {
+        self.find(|format| {
+            let mut parsed = Parsed::new();
+            let rest = parse_and_remainder(&mut parsed, text, format.iter()).ok()?;
+            let date = parsed.to_naive_date().ok()?;
+            (date.year() >= 1000 && !rest.starts_with(|c: char| c.is_ascii_digit())).then_some((date, rest))
+        })
+    }
+
+    /// Seconds from midnight in UTC to the time of day in `text`.
+    fn clock(&mut self, text: &str) -> Option<f64> {
+        self.find(|format| {
+            let mut parsed = Parsed::new();
+            parse(&mut parsed, text, format.iter()).ok()?;
+            let since_midnight = parsed.to_naive_time().ok()? - NaiveTime::MIN;
+            Some(since_midnight.as_seconds_f64() - f64::from(parsed.offset().unwrap_or(0)))
+        })
+    }
+}
+
+/// Reads the times in one column.
+pub(super) struct TimeColumn<'a> {
+    sheet: &'a Sheet<'a>,
+    column: usize,
+    order: Option<DateOrder>,
+    dates: Formats,
+    clocks: Formats,
+    /// Whether the values so far were dates or bare numbers, which have no unit in common.
+    has_dates: Option<bool>,
+}
+
+impl<'a> TimeColumn<'a> {
+    pub fn new(sheet: &'a Sheet, column: usize, order: Option<DateOrder>) -> TimeColumn<'a> {
+        TimeColumn {
+            sheet,
+            column,
+            order,
+            dates: date_formats(order),
+            clocks: Formats::new(&[CLOCKS]),
+            has_dates: None,
+        }
+    }
+
+    /// The time of `row`, if it has one.
+    #[inline]
+    pub fn read(&mut self, row: &Row) -> Result<Option<f64>> {
+        let (time, is_date) = match row.cell(self.column) {
+            Cell::Int(number) => (number as f64, false),
+            Cell::Float(number) => (number, false),
+            Cell::Text(text) => match plain_number(text) {
+                Some(number) => (number, false),
+                None if is_missing(text) => return Ok(None),
+                None => self.parse(text, row)?,
+            },
+        };
+        if *self.has_dates.get_or_insert(is_date) != is_date {
+            return Err(self.refuse(row, "mixes dates with bare numbers; write them all one way"));
+        }
+        Ok(Some(time))
+    }
+
+    fn parse(&mut self, text: &str, row: &Row) -> Result<(f64, bool)> {
+        if let Some((date, rest)) = self.dates.date(text) {
+            let rest = rest.trim_start_matches(['T', ',', ' ']);
+            let seconds = if rest.is_empty() { Some(0.0) } else { self.clocks.clock(rest) };
+            if let Some(seconds) = seconds {
+                return Ok((f64::from(date.to_epoch_days()) * 86_400.0 + seconds, true));
+            }
+        } else if let Some(number) = any_number(text) {
+            return Ok((number, false));
+        } else if self.order.is_none() && Formats::new(&[DAY_FIRST, MONTH_FIRST]).date(text).is_some() {
+            let unclear = "could have the day or the month first; pass --date-order day-first or month-first";
+            self.order = Some(self.find_order()?.ok_or_else(|| self.refuse(row, unclear))?);
+            self.dates = date_formats(self.order);
+            return self.parse(text, row);
+        }
+        Err(self.refuse(row, "is not a date or a number like the others; write it as 2024-01-31 14:30:00"))
+    }
+
+    /// The order shown by the first date that reads only one way; any order, if it changes no date.
+    fn find_order(&self) -> Result<Option<DateOrder>> {
+        let (mut day_first, mut month_first) = (Formats::new(&[DAY_FIRST]), Formats::new(&[MONTH_FIRST]));
+        let (mut order, mut matters) = (None, false);
+        self.sheet.scan(&[self.column], |row| {
+            let text = row.text(self.column);
+            match (day_first.date(&text), month_first.date(&text)) {
+                (Some(_), None) => order = Some(DateOrder::DayFirst),
+                (None, Some(_)) => order = Some(DateOrder::MonthFirst),
+                (one, other) => matters |= one != other,
+            }
+            if order.is_some() { STOP } else { NEXT }
+        })?;
+        Ok(order.or((!matters).then_some(DateOrder::DayFirst)))
+    }
+
+    fn refuse(&self, row: &Row, why: &str) -> crate::Error {
+        let (value, column) = (quoted(&row.text(self.column)), quoted(&self.sheet.columns[self.column]));
+        row.error(format!("the time {value} in {column} {why}, or pass --time-column none"))
+    }
+}
+
+fn date_formats(order: Option<DateOrder>) -> Formats {
+    match order {
+        None => Formats::new(&[DATES]),
+        Some(DateOrder::DayFirst) => Formats::new(&[DATES, DAY_FIRST]),
+        Some(DateOrder::MonthFirst) => Formats::new(&[DATES, MONTH_FIRST]),
+    }
+}

@@ -1,0 +1,30 @@
+//! Reading a list of user or item ids.
+
+use std::path::Path;
+
+use super::columns::{ID, ITEM, USER, plain};
+use crate::Result;
+use crate::data::table::{NEXT, Separator, scan_text};
+use crate::data::{Ids, Source, limits};
+
+/// The distinct ids in a file that has one on each line, in order. Quotes, blank lines, trailing separators and a
+/// header such as `item_id` are dropped.
+pub fn read_id_list(path: &Path) -> Result<Vec<String>> {
+    let (source, mut ids, mut is_first) = (Source::from(path), Ids::default(), true);
+    let name = source.name();
+    scan_text(&source, Separator::Char(b'\t'), |row| {
+        if row.texts().skip(1).any(|text| !text.is_empty()) {
+            return Err(row.error("expected one id on each line, but found several columns"));
+        }
+        let text = row.text(0);
+        let id = text.trim_end_matches([',', ';']).trim_end();
+        let is_header = std::mem::take(&mut is_first)
+            && plain(id).len() > 1
+            && [USER, ITEM, ID].iter().any(|role| role.is_in(&[id.to_owned()], None));
+        if !id.is_empty() && !is_header {
+            ids.insert(id);
+        }
+        limits::check_nodes(&name, ids.len()).and(NEXT)
+    })?;
+    Ok(ids.iter().map(String::from).collect())
+}

@@ -1,0 +1,108 @@
+//! Reading a data set: which file is which, and what its columns mean.
+
+mod columns;
+mod dates;
+mod filter;
+mod folder;
+mod graph;
+mod id_list;
+mod interactions;
+mod items;
+mod layout;
+mod new_items;
+mod numbers;
+mod triples;
+
+use std::path::Path;
+
+pub use id_list::read_id_list;
+pub use new_items::{NewItems, read_new_items};
+
+use self::folder::Files;
+use self::graph::Graph;
+use self::interactions::Log;
+use super::{Column, DataOptions, Dataset, Source, Table};
+use crate::{Error, Result};
+
+impl Dataset {
+    /// Reads a file of interactions, or a folder in any known layout.
+    pub fn load(path: impl AsRef<Path>, options: &DataOptions) -> Result<Dataset> {
+        let path = path.as_ref();
+        let mut files = if path.is_dir() { Files::in_folder(path, options)? } else { Files::new(path.into()) };
+        files.take_named(options);
+        read(&files, options)
+    }
+
+    /// Reads tables from files or from memory. `kg` and `items` take the place of those in `options`.
+    pub fn from_tables(
+        interactions: Source,
+        validation: Option<Source>,
+        test: Option<Source>,
+        kg: Option<Source>,
+        items: Option<Source>,
+        options: &DataOptions,
+    ) -> Result<Dataset> {
+        let mut files = Files::new(interactions);
+        files.take_named(options);
+        read(&Files { validation, test, kg: kg.or(files.kg), items: items.or(files.items), ..files }, options)
+    }
+
+    /// A data set of (user, item) pairs alone.
+    pub fn from_pairs(pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Result<Dataset> {
+        let owned = pairs.into_iter().map(|(user, item)| (user.as_ref().to_owned(), item.as_ref().to_owned()));
+        let (users, items) = owned.unzip();
+        let table = Table::new("pairs", [("user", Column::Text(users)), ("item", Column::Text(items))]);
+        read(&Files::new(table.into()), &DataOptions::default())
+    }
+}
+
+/// The bundled example: a generated bookshop, whose item table becomes a knowledge graph.
+pub fn example() -> Dataset {
+    let file = |name, text: &'static str| Source::Text { name: format!("assets/example/{name}"), text: text.into() };
+    let purchases = file("purchases.csv", include_str!("../../../assets/example/purchases.csv"));
+    let books = file("books.csv", include_str!("../../../assets/example/books.csv"));
+    Dataset::from_tables(purchases, None, None, None, Some(books), &DataOptions::default())
+        .expect("the bundled example is valid")
+}
+
+fn read(files: &Files, options: &DataOptions) -> Result<Dataset> {
+    if options.min_rating.is_some_and(|rating| !rating.is_finite()) {
+        return Err(Error::Setting("--min-rating must be a finite number".into()));
+    }
+    let mut log = Log::default();
+    for (part, source) in [Some(&files.train), files.validation.as_ref(), files.test.as_ref()].into_iter().enumerate() {
+        if let Some(source) = source {
+            log.read(source, part, files.validation.is_some() || files.test.is_some(), options)?;
+        }
+    }
+    let item_column = log.item_column.take();
+    let (mut data, unfiltered) = filter::keep(log, options)?;
+
+    let mut graph = Graph::new(&data);
+    let kg = files.kg.as_ref().filter(|_| !options.no_kg);
+    match (kg, &files.link) {
+        (Some(kg), link) => triples::read(kg, link.as_ref(), &unfiltered, options, &mut graph, &mut data)?,
+        (None, Some(_)) if options.link.is_some() && !options.no_kg => {
+            return Err(Error::Setting("--link ties items to a graph, but there is none; pass it with --kg".into()));
+        }
+        (None, _) => {}
+    }
+    let wants_facts = !options.no_kg && (options.attributes.is_some() || !(files.titles_only && kg.is_some()));
+    match &files.items {
+        Some(table) => items::read(table, item_column, options, wants_facts.then_some(&mut graph), &mut data)?,
+        None if options.attributes.is_some() || options.id_column.is_some() => {
+            return Err(Error::Setting("--attributes and --id-column need an item table; pass it with --items".into()));
+        }
+        None if options.title_column.as_deref().is_some_and(|name| !columns::is_none(name)) => {
+            items::read(&files.train, item_column, options, None, &mut data)?;
+        }
+        None => {}
+    }
+    data.knowledge = graph.finish();
+    let (covered, items) = (data.items_with_facts(), data.items.len());
+    if covered > 0 && 2 * covered < items {
+        data.notes.push(format!("the knowledge graph has facts on only {covered} of {items} items"));
+    }
+    data.files.extend(files.unread.iter().cloned());
+    Ok(data)
+}
