@@ -1,0 +1,10 @@
+// beats += 1, at the end of every submission. On Metal a command buffer that timed out reports success, so the host
+// compares this count with its own before it believes anything that it reads.
+
+#kernel beat
+var<storage, read_write> beats: array<u32>;
+
+@compute @workgroup_size(1)
+fn main() {
+    beats[0] += 1u;
+}

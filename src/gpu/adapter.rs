@@ -1,0 +1,180 @@
+//! Finding adapters, and what each offers the kernels.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// What sort of hardware an adapter is, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AdapterKind {
+    /// A graphics card with its own memory.
+    Discrete,
+    /// A GPU that shares the host's memory.
+    Integrated,
+    /// A virtual or unrecognised GPU.
+    Other,
+    /// A driver that runs shaders on the CPU.
+    Software,
+}
+
+/// An adapter's identity, as stored in a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AdapterInfo {
+    /// Its place in [`adapters`].
+    pub index: usize,
+    /// The name that its driver reports.
+    pub name: String,
+    /// `vulkan`, `metal` or `dx12`.
+    pub backend: String,
+    /// The driver's name and version.
+    pub driver: String,
+    /// What sort of hardware it is.
+    pub kind: AdapterKind,
+    /// Its PCI address, or empty where the backend does not say.
+    pub pci: String,
+}
+
+impl fmt::Display for AdapterInfo {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} ({}, {})", self.name, self.backend, self.driver)
+    }
+}
+
+/// A shape of half-precision cooperative matrices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Matrix {
+    /// Rows and columns of a tile.
+    pub tile: usize,
+    /// Threads in the subgroup that shares a tile.
+    pub subgroup: usize,
+}
+
+/// Everything that kernels are shaped by. It comes from what an adapter reports, never from its name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Profile {
+    /// Shape workgroups for a CPU: no barriers, and no staging through workgroup memory.
+    pub software: bool,
+    /// Carry propagation's layers in 16 bits.
+    pub half: bool,
+    /// Run InfoNCE on cooperative matrices of this shape.
+    pub matrix: Option<Matrix>,
+    /// Bytes in the largest storage binding.
+    pub binding: usize,
+    /// Bytes of workgroup memory.
+    pub workgroup_memory: usize,
+}
+
+impl Profile {
+    /// WebGPU's default limits on a hardware adapter, all in f32.
+    pub const PORTABLE: Profile =
+        Profile { software: false, half: false, matrix: None, binding: 128 << 20, workgroup_memory: 16 << 10 };
+
+    /// How much of one submission's allowance this work takes. The allowance is a quarter of a second on the slowest
+    /// adapter of this class that we expect, against the two seconds after which Windows resets a GPU.
+    pub fn load(&self, bytes: f64, flops: f64) -> f64 {
+        let (bytes_per_s, flops_per_s) = match (self.software, self.matrix) {
+            (true, _) => (2e9, 1e10),
+            (false, None) => (2e10, 2e11),
+            (false, Some(_)) => (4e10, 1e12),
+        };
+        (bytes / bytes_per_s + flops / flops_per_s) / 0.25
+    }
+
+    /// The kernels that this profile selects, in words.
+    pub fn kernels(&self) -> String {
+        let propagation = if self.half { "bf16" } else { "f32" };
+        let info_nce = self.matrix.map_or("f32".into(), |m| format!("f16 {0}x{0} matrices", m.tile));
+        format!("propagation {propagation}, InfoNCE {info_nce}")
+    }
+}
+
+/// An adapter that has not been opened.
+#[derive(Clone)]
+pub struct Adapter {
+    /// Its identity.
+    pub info: AdapterInfo,
+    pub(super) handle: wgpu::Adapter,
+}
+
+pub(super) const MATRIX_FEATURES: wgpu::Features = wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+    .union(wgpu::Features::SHADER_F16)
+    .union(wgpu::Features::SUBGROUP)
+    .union(wgpu::Features::SUBGROUP_BARRIER);
+
+impl Adapter {
+    /// The matrix shapes that may work here, likeliest first. A pipeline's subgroup size cannot be chosen or asked
+    /// for, so there is one for each size in the adapter's range, and a check against the f32 kernel picks one.
+    pub fn matrices(&self) -> Vec<Matrix> {
+        use wgpu::CooperativeScalarType::{F16, F32};
+        if !self.handle.features().contains(MATRIX_FEATURES) {
+            return Vec::new();
+        }
+        let offered = self.handle.cooperative_matrix_properties();
+        let has = |tile, result| {
+            offered
+                .iter()
+                .any(|p| [p.m_size, p.n_size, p.k_size] == [tile; 3] && (p.ab_type, p.cr_type) == (F16, result))
+        };
+        let Some(tile) = [16, 8].into_iter().find(|&tile| has(tile, F16) && has(tile, F32)) else {
+            return Vec::new();
+        };
+        let info = self.handle.get_info();
+        [32, 64, 16, 8]
+            .into_iter()
+            .filter(|size| (info.subgroup_min_size..=info.subgroup_max_size).contains(size) && *size <= tile * tile / 2)
+            .map(|subgroup| Matrix { tile: tile as usize, subgroup: subgroup as usize })
+            .collect()
+    }
+
+    /// The adapter named by an index, a PCI address or part of a name; without `wanted`, the best one.
+    pub fn find(wanted: Option<&str>) -> Result<Adapter> {
+        let all = adapters();
+        if all.is_empty() {
+            return Err(Error::Device(
+                "no GPU adapter found: install your GPU's Vulkan driver or, to train on the CPU, Mesa's lavapipe \
+                 (Debian and Ubuntu: apt install mesa-vulkan-drivers)"
+                    .into(),
+            ));
+        }
+        let wanted = wanted.unwrap_or("0");
+        let matches = |info: &AdapterInfo| match wanted.parse::<usize>() {
+            Ok(index) if index < all.len() || wanted.len() < 3 => info.index == index,
+            _ => info.pci.eq_ignore_ascii_case(wanted) || info.name.to_lowercase().contains(&wanted.to_lowercase()),
+        };
+        all.iter().find(|adapter| matches(&adapter.info)).cloned().ok_or_else(|| {
+            let choices: Vec<_> = all.iter().map(|a| format!("{} = {}", a.info.index, a.info.name)).collect();
+            Error::Device(format!("no adapter matches --device {wanted}; the choices are {}", choices.join(", ")))
+        })
+    }
+}
+
+/// Every adapter on this machine, best first.
+pub fn adapters() -> Vec<Adapter> {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.flags = wgpu::InstanceFlags::empty();
+    let instance = wgpu::Instance::new(descriptor.with_env());
+    let mut found: Vec<_> = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()))
+        .into_iter()
+        .map(|handle| {
+            let info = handle.get_info();
+            let kind = match info.device_type {
+                wgpu::DeviceType::DiscreteGpu => AdapterKind::Discrete,
+                wgpu::DeviceType::IntegratedGpu => AdapterKind::Integrated,
+                wgpu::DeviceType::Cpu => AdapterKind::Software,
+                _ => AdapterKind::Other,
+            };
+            let driver = format!("{} {}", info.driver, info.driver_info).trim().to_owned();
+            let backend = info.backend.to_string();
+            let info = AdapterInfo { index: 0, name: info.name, backend, driver, kind, pci: info.device_pci_bus_id };
+            Adapter { info, handle }
+        })
+        .collect();
+    found.sort_by_key(|adapter| adapter.info.kind);
+    for (index, adapter) in found.iter_mut().enumerate() {
+        adapter.info.index = index;
+    }
+    found
+}

@@ -1,0 +1,167 @@
+//! An open device, and turning its failures into errors.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Mutex, Once, OnceLock};
+
+use super::adapter::MATRIX_FEATURES;
+use super::dispatch::Variant;
+use super::program::Pipeline;
+use super::{Adapter, AdapterInfo, AdapterKind, Matrix, Profile};
+use crate::{Error, Result};
+
+/// Which adapter to use, and how.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Adapter", about = None, long_about = None)]
+pub struct GpuOptions {
+    /// The adapter: an index from `recgraph devices`, a PCI address, or part of its name [default: the best]
+    #[arg(long, value_name = "INDEX|NAME")]
+    pub device: Option<String>,
+    /// Ask only for WebGPU's default limits and no optional feature, and compute in f32
+    #[arg(long)]
+    pub portable: bool,
+    /// Use cooperative matrices on a software adapter too, where they are slower than f32
+    #[arg(long, conflicts_with = "portable")]
+    pub force_matrix: bool,
+    /// Refuse work that needs more device memory than this
+    #[arg(long, value_name = "MIB")]
+    pub max_memory: Option<usize>,
+    /// A failure to inject, for testing how a program copes.
+    #[arg(skip)]
+    pub fault: Option<Fault>,
+}
+
+/// A failure that strikes a stream's submission with this number, counting from 0.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    /// The device is lost, as after a watchdog reset.
+    LoseDevice(u32),
+    /// The submission never runs but reports success, as after a timeout on Metal.
+    DropSubmission(u32),
+}
+
+/// An open device. Clones share it, and its compiled pipelines.
+#[derive(Clone)]
+pub struct Gpu {
+    /// The adapter's identity.
+    pub info: AdapterInfo,
+    /// How kernels are shaped here. Lowering a limit or turning a fast kernel off is always safe.
+    pub profile: Profile,
+    /// Matrix shapes to try, in order, should the profile's fail its check.
+    pub matrices: Vec<Matrix>,
+    /// Compile shaders with bounds checks and loop bounding, at several times the cost. On in debug builds; otherwise
+    /// the host guarantees every index.
+    pub checked: bool,
+    pub(super) options: GpuOptions,
+    pub(super) device: wgpu::Device,
+    pub(super) queue: wgpu::Queue,
+    pub(super) pipelines: Arc<Mutex<HashMap<(Variant, bool), Arc<Pipeline>>>>,
+    failure: Arc<OnceLock<String>>,
+}
+
+const OUT_OF_MEMORY: &str = "it is out of memory";
+
+thread_local! {
+    static GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
+impl Gpu {
+    /// Opens the adapter that `options` name.
+    pub fn open(options: &GpuOptions) -> Result<Gpu> {
+        Gpu::on(&Adapter::find(options.device.as_deref())?, options)
+    }
+
+    /// Opens `adapter`.
+    pub fn on(adapter: &Adapter, options: &GpuOptions) -> Result<Gpu> {
+        let software = adapter.info.kind == AdapterKind::Software;
+        let use_matrices = !options.portable && (!software || options.force_matrix);
+        let matrices = if use_matrices { adapter.matrices() } else { Vec::new() };
+        let mut descriptor =
+            wgpu::DeviceDescriptor { memory_hints: wgpu::MemoryHints::MemoryUsage, ..Default::default() };
+        if !options.portable {
+            descriptor.required_limits = adapter.handle.limits();
+            descriptor.required_features = adapter.handle.features() & wgpu::Features::TIMESTAMP_QUERY;
+        }
+        if !matrices.is_empty() {
+            descriptor.required_features |= MATRIX_FEATURES;
+            // SAFETY: one kernel uses the feature, within bounds, and it is checked against f32 before it is trusted.
+            descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
+        }
+        let (device, queue) = pollster::block_on(adapter.handle.request_device(&descriptor)).map_err(|error| {
+            Error::Device(format!("cannot open {}: {error}; try --portable or another --device", adapter.info))
+        })?;
+
+        let failure = Arc::new(OnceLock::new());
+        let (on_loss, on_error) = (failure.clone(), failure.clone());
+        device.set_device_lost_callback(move |_, why| drop(on_loss.set(format!("the device was lost. {why}"))));
+        device.on_uncaptured_error(Arc::new(move |error| {
+            let _ = on_error.set(match error {
+                wgpu::Error::OutOfMemory { .. } => OUT_OF_MEMORY.into(),
+                other => other.to_string(),
+            });
+        }));
+
+        let limits = device.limits();
+        let profile = Profile {
+            software,
+            half: !options.portable,
+            matrix: matrices.first().copied(),
+            // Shader compilers compute byte offsets in 32 bits, some of them signed.
+            binding: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min((1 << 31) - 256) as usize,
+            workgroup_memory: limits.max_compute_workgroup_storage_size as usize,
+        };
+        let (info, options, checked) = (adapter.info.clone(), options.clone(), cfg!(debug_assertions));
+        Ok(Gpu { info, profile, matrices, checked, options, device, queue, pipelines: Arc::default(), failure })
+    }
+
+    /// Bytes that work may use, where that is known: wgpu does not report a card's own memory.
+    pub fn memory(&self) -> Option<usize> {
+        let shares_host = matches!(self.info.kind, AdapterKind::Software | AdapterKind::Integrated);
+        let host = shares_host.then(sysinfo::System::new).and_then(|system| system.ok()).map(|mut system| {
+            system.refresh_memory();
+            system.cgroup_limits().map_or(system.total_memory(), |group| group.total_memory) as usize
+        });
+        self.options.max_memory.map(|mib| mib.saturating_mul(1 << 20)).into_iter().chain(host).min()
+    }
+
+    /// Whether the device has failed for lack of memory.
+    pub fn ran_out(&self) -> bool {
+        self.failure.get().is_some_and(|cause| cause == OUT_OF_MEMORY)
+    }
+
+    pub(super) fn allocate(&self, label: &str, bytes: usize, usage: wgpu::BufferUsages) -> wgpu::Buffer {
+        let (label, size) = (Some(label), bytes as u64);
+        self.device.create_buffer(&wgpu::BufferDescriptor { label, size, usage, mapped_at_creation: false })
+    }
+
+    /// Records that the device has failed, and returns the first cause recorded.
+    pub(super) fn fail(&self, cause: impl ToString) -> Error {
+        let cause = self.failure.get_or_init(|| cause.to_string());
+        Error::Device(format!("{} failed: {}", self.info.name, cause.trim().trim_end_matches('.')))
+    }
+
+    /// Runs calls into wgpu, unless the device has already failed. wgpu reports a failure through a callback or, for
+    /// a device lost while waiting, by panicking; both become an error here, and the panic prints nothing.
+    pub(super) fn guard<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
+        static QUIET: Once = Once::new();
+        QUIET.call_once(|| {
+            let usual = panic::take_hook();
+            panic::set_hook(Box::new(move |info| {
+                if !GUARDED.get() {
+                    usual(info);
+                }
+            }));
+        });
+        let healthy = || self.failure.get().map_or(Ok(()), |cause| Err(self.fail(cause)));
+        healthy()?;
+        let outer = GUARDED.replace(true);
+        let outcome = panic::catch_unwind(AssertUnwindSafe(calls));
+        GUARDED.set(outer);
+        healthy()?;
+        outcome.unwrap_or_else(|payload| {
+            let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+            Err(self.fail(text.unwrap_or("the device was lost")))
+        })
+    }
+}

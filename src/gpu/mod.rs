@@ -1,0 +1,21 @@
+//! Adapters, buffers, shader assembly, recorded programs and timing: the only module that names wgpu.
+//!
+//! GPU work is plain data. A [`Dispatch`] names a kernel and its [`Buffer`]s without touching a device, so a whole
+//! training step can be sized, and its shaders validated, before anything is allocated. [`Gpu::compile`] turns
+//! dispatches into a [`Program`], and a [`Stream`] replays programs.
+
+mod adapter;
+mod buffer;
+mod device;
+mod dispatch;
+mod program;
+mod shader;
+mod stream;
+
+pub use adapter::{Adapter, AdapterInfo, AdapterKind, Matrix, Profile, adapters};
+pub use buffer::{Buffer, footprint};
+pub use device::{Fault, Gpu, GpuOptions};
+pub use dispatch::{Dispatch, Scalar};
+pub use program::Program;
+pub use shader::{Assembled, Shader};
+pub use stream::Stream;
