@@ -1,0 +1,46 @@
+// loss = mean softplus(x_u · (x_j − x_i))
+
+var<storage, read> x: array<Oct>;  // [N, OCTS]
+
+#kernel forward
+// Runs under dots.wgsl, over the pairs. Adds to the loss.
+var<storage, read> samples: array<vec4u>;     // [B] rows u, i, j
+var<storage, read_write> slopes: array<f32>;  // [B] ∂loss / ∂(score difference)
+var<storage, read_write> loss: array<f32>;    // [B]
+
+fn wanted(index: u32) -> bool {
+    return index < step.pairs;
+}
+
+fn products(index: u32, oct: u32) -> vec4f {
+    let at = samples[index] * OCTS + oct;
+    return vec4f(inner(x[at.x], x[at.z] - x[at.y]), 0.0, 0.0, 0.0);
+}
+
+fn conclude(index: u32, sums: vec4f) {
+    if wanted(index) {
+        slopes[index] = step.share * sigmoid(sums.x);
+        loss[index] += step.share * softplus(sums.x);
+    }
+}
+
+#kernel backward
+// Runs under segments.wgsl, over each selected row's samples (u, i, j, index). Adds to the gradient.
+var<storage, read> slopes: array<f32>;
+var<storage, read_write> gradient: array<Oct>;
+
+fn wanted(row: u32) -> bool {
+    return true;
+}
+
+fn term(sample: vec4u, row: u32, oct: u32) -> Oct {
+    let at = sample * OCTS + oct;
+    if row == sample.x {
+        return slopes[sample.w] * (x[at.z] - x[at.y]);
+    }
+    return slopes[sample.w] * (f32(row == sample.z) - f32(row == sample.y)) * x[at.x];
+}
+
+fn finish(task: vec4u, oct: u32, sum: Oct) {
+    gradient[task.x * OCTS + oct] += sum;
+}

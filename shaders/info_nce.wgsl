@@ -1,0 +1,178 @@
+// InfoNCE's denominator, log Σₙ exp(cos(a, T[n]) / τ), with no score matrix: everything around softmax_pass.wgsl.
+//
+// Rows are packed as unit vectors. A pass with the anchors as its rows gives each denominator Z and the anchors'
+// gradient; a pass with the table as its rows, each anchor weighted by 1/Z, gives the table's. Cosines are at most 1, so
+// a fixed shift stands in for a running maximum: a pass's weights never exceed 2^HEADROOM, which f16 holds.
+//
+// A kernel sees one piece of one side's rows, C of them with padding, taken from the batch's ANCHORS, from
+// the DRAWN negatives, or else from the whole table.
+
+#arg items: u32     // the side: 0 for users
+#arg first: u32     // the piece's first place in its source
+#arg end: u32       // where the source ends, unless it is the ANCHORS
+#arg capacity: u32  // C
+
+var<storage, read> drawn: array<u32>;  // this step's sampled negatives: users, then items
+
+const NEVER = -1e4;  // the bias that keeps padding out of a sum; finite, for Metal's fast math
+
+fn anchor_count() -> u32 {
+    return select(step.anchors.x, step.anchors.y, args.items != 0u);
+}
+
+fn is_real(index: u32) -> bool {
+    return args.first + index < select(args.end, anchor_count(), ANCHORS);
+}
+
+fn anchor(index: u32) -> vec4u {
+    return selected[args.items * step.selected.x + args.first + index];
+}
+
+fn table_row(index: u32) -> u32 {
+    #if ANCHORS
+    return anchor(index).x;
+    #else
+    #if DRAWN
+    return drawn[args.first + index];
+    #else
+    return args.first + index;
+    #end
+    #end
+}
+
+#if F16
+alias Unit = vec4u;
+
+fn widen(v: Unit) -> Oct {
+    return Oct(vec4f(unpack2x16float(v.x), unpack2x16float(v.y)), vec4f(unpack2x16float(v.z), unpack2x16float(v.w)));
+}
+
+fn narrow(v: Oct) -> Unit {
+    return vec4u(pack2x16float(v[0].xy), pack2x16float(v[0].zw), pack2x16float(v[1].xy), pack2x16float(v[1].zw));
+}
+#else
+alias Unit = Oct;
+
+fn widen(v: Unit) -> Oct {
+    return v;
+}
+
+fn narrow(v: Oct) -> Unit {
+    return v;
+}
+#end
+
+#kernel lengths
+// Runs under dots.wgsl, over the piece. The biases are those of a table; `settle` replaces an anchor's.
+#arg scale: f32  // log₂(e) / τ
+
+var<storage, read> x: array<Oct>;               // [N, OCTS]
+var<storage, read_write> inverses: array<f32>;  // [C] 1 / length
+var<storage, read_write> biases: array<f32>;    // [C] added to the exponent when the row is a pass's column
+
+fn wanted(index: u32) -> bool {
+    return is_real(index);
+}
+
+fn products(index: u32, oct: u32) -> vec4f {
+    let v = x[table_row(index) * OCTS + oct];
+    return vec4f(inner(v, v), 0.0, 0.0, 0.0);
+}
+
+fn conclude(index: u32, sums: vec4f) {
+    inverses[index] = inverse_length(sums.x);
+    biases[index] = select(NEVER, HEADROOM - args.scale, is_real(index));
+}
+
+#kernel pack
+// Runs under each.wgsl, over the piece's octs. Rows are PACKED_OCTS wide; octs past d are never written, and stay 0.
+var<storage, read> x: array<Oct>;
+var<storage, read> inverses: array<f32>;
+var<storage, read_write> units: array<Unit>;  // [C, PACKED_OCTS]
+
+fn visit(at: u32) {
+    let index = at / OCTS;
+    var unit = Oct();
+    if is_real(index) {
+        unit = inverses[index] * x[table_row(index) * OCTS + at % OCTS];
+    }
+    units[index * PACKED_OCTS + args.first_oct + at % OCTS] = narrow(unit);
+}
+
+#kernel settle
+// Adds a pass's splits into the first, and finds what `backward` needs. For anchors, also adds to the loss and sets the
+// biases for the table's pass. Runs under dots.wgsl, over the piece's whole rows.
+#arg splits: u32
+#arg scale: f32
+#arg weight: f32      // of these anchors' loss
+#arg top_weight: f32  // the largest among all the anchors that share the table
+#arg stands_for: f32  // rows of the whole table for each one summed
+
+var<storage, read> units: array<Unit>;
+var<storage, read> totals: array<f32>;           // [splits, C] Σ weight
+var<storage, read_write> sums: array<Oct>;       // [splits, C, PACKED_OCTS] Σ weight · column
+var<storage, read_write> factors: array<vec2f>;  // [C] ∂loss/∂unit as a multiple of the sum, and sum · unit
+var<storage, read_write> biases: array<f32>;
+var<storage, read_write> loss: array<f32>;       // [C]
+
+const LN_2 = 0.6931471805599453;
+
+fn wanted(index: u32) -> bool {
+    return is_real(index);
+}
+
+fn products(index: u32, oct: u32) -> vec4f {
+    let at = index * PACKED_OCTS + oct;
+    var sum = sums[at];
+    if args.splits > 1u {
+        for (var split = 1u; split < args.splits; split++) {
+            sum += sums[split * args.capacity * PACKED_OCTS + at];
+        }
+        sums[at] = sum;
+    }
+    return vec4f(inner(sum, widen(units[at])), 0.0, 0.0, 0.0);
+}
+
+fn conclude(index: u32, along: vec4f) {
+    if !is_real(index) {
+        return;
+    }
+    let slope = step.share * args.scale * LN_2;
+    #if IS_TABLE
+    factors[index] = vec2f(slope * args.top_weight * step.most * exp2(-HEADROOM), along.x);
+    #else
+    var total = 1e-37;
+    for (var split = 0u; split < args.splits; split++) {
+        total += totals[split * args.capacity + index];
+    }
+    let log2_z = log2(total) + args.scale - HEADROOM;
+    let weight = args.weight * select(f32(anchor(index).y), f32(step.pairs) / f32(anchor_count()), DISTINCT);
+    factors[index] = vec2f(slope * weight / total, along.x);
+    biases[index] = log2(weight / (args.top_weight * step.most)) - log2_z + HEADROOM;
+    loss[index] += step.share * weight * (log2_z * LN_2 + log(args.stands_for));
+    #end
+}
+
+#kernel backward
+// Takes the gradient back through the normalisation. Runs under each.wgsl, over the piece's octs. Overwrites, or adds.
+#arg add: u32
+
+var<storage, read> units: array<Unit>;
+var<storage, read> inverses: array<f32>;
+var<storage, read> sums: array<Oct>;
+var<storage, read> factors: array<vec2f>;
+var<storage, read_write> gradient: array<Oct>;  // [N, OCTS]
+
+fn visit(at: u32) {
+    let index = at / OCTS;
+    if is_real(index) {
+        let packed = index * PACKED_OCTS + args.first_oct + at % OCTS;
+        let factor = factors[index];
+        var value = inverses[index] * factor.x * (sums[packed] - factor.y * widen(units[packed]));
+        let place = table_row(index) * OCTS + at % OCTS;
+        if args.add != 0u {
+            value += gradient[place];
+        }
+        gradient[place] = value;
+    }
+}

@@ -1,0 +1,169 @@
+// One layer of Xˡ⁺¹ = Â Xˡ, where Â[a, b] = scale[a] · scale[b] on the graph's edges.
+//
+// Between layers a row is carried already multiplied by its scale, so edges need no weights; with HALF it is carried as
+// bfloat16, whose range spares gradients any loss scaling. Sums are f32. Â is symmetric, so the backward pass is the
+// same sum with another ending. A chain of layers opens with a START dispatch, which sums nothing.
+//
+// Runs under segments.wgsl. An entry is four neighbours, padded with N. A task's payload is its row's scale.
+
+#arg users: u32
+#arg nodes: u32
+#arg weight: f32  // this layer's share of the total
+#arg keep: f32    // the chance that an edge survives DROPOUT
+#arg salt: u32
+
+#if HALF
+alias Carried = vec4u;
+
+fn widen(v: Carried) -> Oct {
+    return Oct(bitcast<vec4f>(v << vec4u(16u)), bitcast<vec4f>(v & vec4u(0xffff0000u)));
+}
+
+fn narrow(v: Oct) -> Carried {
+    // A NaN with every bit set would round up into zero, and hide a divergence.
+    let low = min(bitcast<vec4u>(v[0]), (bitcast<vec4u>(v[0]) & vec4u(0x80000000u)) | vec4u(0x7fc00000u));
+    let high = min(bitcast<vec4u>(v[1]), (bitcast<vec4u>(v[1]) & vec4u(0x80000000u)) | vec4u(0x7fc00000u));
+    return ((low + 0x8000u) >> vec4u(16u)) | ((high + 0x8000u) & vec4u(0xffff0000u));
+}
+#else
+alias Carried = Oct;
+
+fn widen(v: Carried) -> Oct {
+    return v;
+}
+
+fn narrow(v: Oct) -> Carried {
+    return v;
+}
+#end
+
+var<storage, read> previous: array<Carried>;    // [N, OCTS]
+var<storage, read_write> next: array<Carried>;  // [N, OCTS]
+
+fn wanted(row: u32) -> bool {
+    #if TO_SELECTED
+    return is_selected(row);
+    #else
+    return true;
+    #end
+}
+
+fn neighbour(row: u32, oct: u32) -> Oct {
+    #if BRANCHES
+    if row == args.nodes {
+        return Oct();
+    }
+    return widen(previous[row * OCTS + oct]);
+    #else
+    // Without a branch, an entry's four loads are in flight together.
+    let loaded = widen(previous[min(row, args.nodes - 1u) * OCTS + oct]);
+    return Oct(select(loaded[0], vec4f(), row == args.nodes), select(loaded[1], vec4f(), row == args.nodes));
+    #end
+}
+
+fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
+    #if START
+    return Oct();
+    #else
+    var others = entry;
+    #if DROPOUT
+    // Keyed on (user, item) whichever end is summing, which keeps Â symmetric.
+    let bits = draw4(salted(step.seed, args.salt), min(entry, vec4u(row)), max(entry, vec4u(row)));
+    others = select(vec4u(args.nodes), others, uniform4(bits) < vec4f(args.keep));
+    #end
+    #if FROM_SELECTED
+    let live = vec4(is_selected(others.x), is_selected(others.y), is_selected(others.z), is_selected(others.w));
+    others = select(vec4u(args.nodes), others, live);
+    #end
+    return neighbour(others.x, oct) + neighbour(others.y, oct) + neighbour(others.z, oct) + neighbour(others.w, oct);
+    #end
+}
+
+#kernel forward
+// Overwrites this LAYER and the carry for the NEXT, where asked. The total is overwritten at the START, then added to.
+var<storage, read> nodes: array<Oct>;        // [≥ N, OCTS]
+var<storage, read> items: array<Oct>;        // [I, OCTS] if there are OWN_ITEMS, these stand in for the item rows
+var<storage, read_write> layer: array<Oct>;  // [N, OCTS]
+var<storage, read_write> total: array<Oct>;  // [N, OCTS]
+
+fn start(row: u32, oct: u32) -> Oct {
+    #if OWN_ITEMS
+    if row >= args.users {
+        return items[(row - args.users) * OCTS + oct];
+    }
+    #end
+    return nodes[row * OCTS + oct];
+}
+
+fn finish(task: vec4u, oct: u32, sum: Oct) {
+    let at = task.x * OCTS + oct;
+    let scale = bitcast<f32>(task.w);
+    #if START
+    var value = start(task.x, oct);
+    #else
+    var value = scale / args.keep * sum;
+    #end
+    #if NOISE
+    value = perturb(value, task.x, oct);
+    #end
+    #if NEXT
+    next[at] = narrow(scale * value);
+    #end
+    #if LAYER
+    layer[at] = value;
+    #end
+    #if TOTAL_SELECTED
+    if !is_selected(task.x) {
+        return;
+    }
+    #end
+    #if START
+    total[at] = args.weight * value;
+    #else
+    total[at] += args.weight * value;
+    #end
+}
+
+#kernel backward
+// Horner's rule: ∂Xˡ = Â ∂Xˡ⁺¹ + weight · ∂total + the layer's own gradient. Either may exist only at the selected
+// rows. Overwrites the carry for the NEXT layer down; at layer 0, writes the input's gradient.
+#arg add_nodes: u32  // whether to add to the input's gradient rather than overwrite it
+#arg add_items: u32
+
+var<storage, read> d_total: array<Oct>;        // [N, OCTS]
+var<storage, read> d_layer: array<Oct>;        // [N, OCTS]
+var<storage, read_write> d_nodes: array<Oct>;  // [≥ N, OCTS]
+var<storage, read_write> d_items: array<Oct>;  // [I, OCTS]
+
+fn finish(task: vec4u, oct: u32, sum: Oct) {
+    let at = task.x * OCTS + oct;
+    let scale = bitcast<f32>(task.w);
+    var value = scale / args.keep * sum;
+    #if TOTAL
+    if !TOTAL_SELECTED || is_selected(task.x) {
+        value += args.weight * d_total[at];
+    }
+    #end
+    #if LAYER
+    if !LAYER_SELECTED || is_selected(task.x) {
+        value += d_layer[at];
+    }
+    #end
+    #if NEXT
+    next[at] = narrow(scale * value);
+    #else
+    #if OWN_ITEMS
+    if task.x >= args.users {
+        if args.add_items != 0u {
+            value += d_items[at - args.users * OCTS];
+        }
+        d_items[at - args.users * OCTS] = value;
+        return;
+    }
+    #end
+    if args.add_nodes != 0u {
+        value += d_nodes[at];
+    }
+    d_nodes[at] = value;
+    #end
+}

@@ -1,0 +1,124 @@
+// KGCL's consistency and interaction views, drawn once an epoch. Nothing here has a gradient.
+
+#kernel consistency
+// c[i] = cos(first[i], second[i]). Runs under dots.wgsl, over the items.
+var<storage, read> first: array<Oct>;              // [I, OCTS]
+var<storage, read> second: array<Oct>;             // [I, OCTS]
+var<storage, read_write> consistency: array<f32>;  // [I]
+
+fn wanted(item: u32) -> bool {
+    return true;
+}
+
+fn products(item: u32, oct: u32) -> vec4f {
+    let a = first[item * OCTS + oct];
+    let b = second[item * OCTS + oct];
+    return vec4f(inner(a, b), inner(a, a), inner(b, b), 0.0);
+}
+
+fn conclude(item: u32, sums: vec4f) {
+    consistency[item] = sums.x * inverse_length(sums.y) * inverse_length(sums.z);
+}
+
+#kernel chances
+// w = exp(c);  p′ = max((w − min w) / (max w − min w), p_τ);  keep = min(p_a · p′ / mean p′, 0.95)
+// One workgroup does it all: three walks over at most 4M items stay below 65,535 iterations a thread.
+#arg items: u32
+#arg p_a: f32
+#arg p_tau: f32
+#arg cap: f32
+
+var<storage, read> consistency: array<f32>;    // [I]
+var<storage, read_write> chances: array<f32>;  // [I]
+
+const THREADS = 256u;
+var<workgroup> shares: array<vec2f, THREADS>;
+
+fn relative(item: u32, least: f32, most: f32) -> f32 {
+    // Consistencies that differ only by rounding are equal.
+    let spread = most - least;
+    return select(max((exp(consistency[item]) - least) / max(spread, 1e-5), args.p_tau), 1.0, spread < 1e-5);
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) thread: u32) {
+    var bounds = vec2f(-10.0);  // −min w, max w
+    for (var item = thread; item < args.items; item += THREADS) {
+        bounds = max(bounds, vec2f(-1.0, 1.0) * exp(consistency[item]));
+    }
+    shares[thread] = bounds;
+    workgroupBarrier();
+    for (var other = 0u; other < THREADS; other++) {
+        bounds = max(bounds, shares[other]);
+    }
+    workgroupBarrier();
+
+    var sum = 0.0;
+    for (var item = thread; item < args.items; item += THREADS) {
+        sum += relative(item, -bounds.x, bounds.y);
+    }
+    shares[thread] = vec2f(sum);
+    workgroupBarrier();
+    sum = 0.0;
+    for (var other = 0u; other < THREADS; other++) {
+        sum += shares[other].x;
+    }
+
+    for (var item = thread; item < args.items; item += THREADS) {
+        chances[item] = min(args.p_a * relative(item, -bounds.x, bounds.y) * f32(args.items) / sum, args.cap);
+    }
+}
+
+#kernel reset
+// Runs under each.wgsl, over the nodes.
+var<storage, read_write> degrees: array<u32>;  // [N]
+
+fn visit(row: u32) {
+    degrees[row] = 0u;
+}
+
+#kernel thin
+// Copies each task's surviving neighbours to the front of its range in the view (see segments.wgsl for the layout).
+// Runs under each.wgsl, over the tasks. Degrees are integers, so the atomics' order does not matter.
+#arg users: u32
+#arg nodes: u32
+#arg salt: u32
+
+var<storage, read> list: array<vec4u>;
+var<storage, read> chances: array<f32>;                // [I]
+var<storage, read_write> view: array<u32>;             // the shape of `list`, in words
+var<storage, read_write> degrees: array<atomic<u32>>;  // [N]
+
+fn visit(index: u32) {
+    let task = list[1u + index];
+    let seed = salted(step.epoch_seed, args.salt);
+    var end = 4u * task.y;
+    for (var at = 4u * task.y; at < 4u * task.z; at++) {
+        let other = list[at / 4u][at % 4u];
+        let item = max(task.x, other);
+        if other != args.nodes && chance(seed, min(task.x, other), item) < chances[item - args.users] {
+            view[end] = other;
+            end++;
+        }
+    }
+    atomicAdd(&degrees[task.x], end - 4u * task.y);
+    for (; end % 4u != 0u; end++) {
+        view[end] = args.nodes;
+    }
+    view[4u * (1u + index) + 2u] = end / 4u;
+}
+
+#kernel rescale
+// Completes the view's counts, tasks and merges, with scales from its own degrees. Runs under each.wgsl, over them.
+var<storage, read> list: array<vec4u>;
+var<storage, read> degrees: array<u32>;
+var<storage, read_write> view: array<vec4u>;
+
+fn visit(index: u32) {
+    var task = list[index];
+    if index > 0u {
+        task.z = select(task.z, view[index].z, index <= list[0].y);
+        task.w = bitcast<u32>(inverse_length(f32(degrees[task.x])));
+    }
+    view[index] = task;
+}

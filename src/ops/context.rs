@@ -1,0 +1,56 @@
+//! What all of one model's tapes share.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::batch::BatchBuffers;
+use super::{BatchShape, Layout, Step};
+use crate::gpu::{Buffer, Dispatch, Profile, Shader};
+
+/// The sizes, the batch's buffers and the working memory behind a set of tapes that run one at a time.
+pub struct Context {
+    /// How kernels are shaped.
+    pub profile: Profile,
+    /// The counts of users, items and pairs.
+    pub shape: BatchShape,
+    /// How tables of nodes are cut.
+    pub layout: Layout,
+    pub(super) step: Buffer,
+    pub(super) batch: BatchBuffers,
+    pool: RefCell<HashMap<(String, usize), Buffer>>,
+    salts: Cell<usize>,
+}
+
+/// A kernel joined to `common.wgsl`.
+pub(crate) fn kernel(shader: Shader, name: &'static str) -> Dispatch {
+    let kernel = Dispatch::new(shader, name).with(shader!("common"));
+    kernel.constant("GROUPS_PER_ROW", Dispatch::GROUPS_PER_ROW).arg("first_oct", 0).arg("row_octs", 0)
+}
+
+impl Context {
+    /// A context for tables of `dim` columns whose rows are the users, the items and `entities` more.
+    pub fn new(profile: Profile, shape: BatchShape, entities: usize, dim: usize) -> Rc<Context> {
+        let layout = Layout::fitting(shape.nodes() + entities, dim, profile.binding);
+        let (step, batch) = (Buffer::zeros("step", size_of::<Step>()), BatchBuffers::new(&shape));
+        Rc::new(Context { profile, shape, layout, step, batch, pool: RefCell::default(), salts: Cell::new(0) })
+    }
+
+    /// A kernel with access to the step and its selection.
+    pub(super) fn kernel(&self, shader: Shader, name: &'static str) -> Dispatch {
+        kernel(shader, name)
+            .bind("step", &self.step)
+            .bind("marks", &self.batch.marks)
+            .bind("selected", &self.batch.selected)
+    }
+
+    /// Working memory, shared with every other request of the same label and size.
+    pub(super) fn scratch(&self, label: &str, bytes: usize) -> Buffer {
+        self.pool.borrow_mut().entry((label.into(), bytes)).or_insert_with(|| Buffer::zeros(label, bytes)).clone()
+    }
+
+    /// The first of `count` consecutive numbers that no other use of randomness has.
+    pub(super) fn salts(&self, count: usize) -> usize {
+        self.salts.replace(self.salts.get() + count)
+    }
+}

@@ -1,0 +1,157 @@
+//! Shapes and launches the kernel at InfoNCE's heart, in f32 registers or on cooperative matrices.
+
+use super::table::OCT;
+use super::{Context, Tape};
+use crate::gpu::{Buffer, Dispatch, Matrix, Profile};
+
+/// A pass's weights stay below 2 to this power, which leaves f16 the most room underneath.
+pub const HEADROOM: f32 = 14.0;
+/// Every operand is padded to a multiple of this many rows, which every variant's tiles divide.
+pub const PADDING: usize = 128;
+/// Below this temperature the weights span more than f16 holds, and the pass runs in f32.
+const COLDEST_IN_F16: f32 = 0.08;
+/// Workgroups that keep a large GPU busy.
+const ENOUGH_GROUPS: usize = 768;
+/// Columns that a workgroup walks in one dispatch, at up to five loop iterations each; older lavapipe stops at 65,535.
+const MOST_COLUMNS: usize = 8192;
+/// The 32-bit registers that a thread may fill with matrices, out of the 255 that GPUs have.
+const REGISTERS: usize = 200;
+
+/// One variant of the pass.
+pub struct Pass {
+    kernel: Dispatch,
+    /// Whether operands are f16.
+    pub half: bool,
+    /// Values in an operand's row, with padding.
+    pub width: usize,
+    rows: usize,
+    stage: usize,
+    /// Workgroups that share each run of rows.
+    blocks: usize,
+}
+
+/// Packed unit vectors.
+pub struct Operand {
+    pub units: Buffer,
+    pub biases: Buffer,
+    pub capacity: usize,
+    /// For a piece of the step's anchors: their side, and the piece's place among them.
+    pub anchors: Option<(usize, usize)>,
+}
+
+/// Where passes leave their results for one operand's rows.
+pub struct Sums {
+    pub sums: Buffer,
+    pub totals: Buffer,
+    pub splits: usize,
+    written: bool,
+}
+
+impl Pass {
+    pub fn new(context: &Context, tau: f32) -> Pass {
+        let (profile, dim) = (&context.profile, context.layout.dim);
+        let on_matrices =
+            profile.matrix.filter(|_| tau >= COLDEST_IN_F16).and_then(|m| Pass::on_matrices(context, m, dim));
+        let mut pass = on_matrices.unwrap_or_else(|| Pass::in_registers(context, profile, dim));
+        pass.kernel = (pass.kernel)
+            .constant("WIDTH", pass.width)
+            .constant("ROWS", pass.rows)
+            .constant("STAGE", pass.stage)
+            .constant("HEADROOM", HEADROOM)
+            .arg("scale", std::f32::consts::LOG2_E / tau);
+        pass
+    }
+
+    fn in_registers(context: &Context, profile: &Profile, dim: usize) -> Pass {
+        let parts = if profile.software { 1 } else { dim.div_ceil(64).next_power_of_two() };
+        let width = dim.next_multiple_of(OCT.max(4 * parts));
+        let (rows, block) = match parts {
+            _ if profile.software => (32, 4),
+            1 => (128, 1),
+            _ => (256 / parts, 4),
+        };
+        let exchanged = if parts > 1 { 2 * 256 * 16 } else { 0 };
+        let stage = 1 << ((profile.workgroup_memory - exchanged) / (4 * width)).min(64).ilog2();
+        let kernel = context
+            .kernel(shader!("softmax_pass"), "registers")
+            .constant("PARTS", parts)
+            .constant("SPREAD", parts > 1)
+            .constant("MY_QUADS", width / 4 / parts)
+            .constant("BLOCK", block)
+            .constant("STAGED", !profile.software);
+        Pass { kernel, half: false, width, rows, stage, blocks: 1 }
+    }
+
+    /// `None` if even one tile of columns does not fit workgroup memory.
+    fn on_matrices(context: &Context, Matrix { tile, subgroup }: Matrix, dim: usize) -> Option<Pass> {
+        let tiles = dim.div_ceil(tile);
+        let registers = |out_tiles: usize| tile * tile * (2 * tiles + 4 * out_tiles) / (4 * subgroup);
+        let blocks =
+            (1..).find(|&blocks| registers(tiles.div_ceil(blocks)) <= REGISTERS || tiles * tile <= 128 * blocks)?;
+        let out_tiles = tiles.div_ceil(blocks);
+        let row_tiles = if 2 * registers(out_tiles) <= REGISTERS { 2 } else { 1 };
+        let (width, rows) = (blocks * out_tiles * tile, 4 * row_tiles * tile);
+        let memory = |stage: usize| stage * (2 * width + 16 + 4) + rows * (2 * tile + 16 + tile);
+        let stage =
+            [64, 32, 16, 8].into_iter().find(|&s| s >= tile && memory(s) <= context.profile.workgroup_memory)?;
+        let kernel = context
+            .kernel(shader!("softmax_pass"), "matrices")
+            .constant("TILE", tile)
+            .constant("TILE_16", tile == 16)
+            .constant("SUBGROUP", subgroup)
+            .constant("ROW_TILES", row_tiles)
+            .constant("DIM_TILES", blocks * out_tiles)
+            .constant("OUT_TILES", out_tiles)
+            .constant("LANE_QUADS", row_tiles * tile * tile / 4 / subgroup);
+        Some(Pass { kernel, half: true, width, rows, stage, blocks })
+    }
+
+    /// The most rows in an operand, so that their sums fit one binding and their workgroups one axis of the grid.
+    pub fn most_rows(&self, profile: &Profile) -> usize {
+        let rows = (profile.binding / (4 * self.width)).min(Dispatch::GROUPS_PER_ROW / self.blocks * self.rows);
+        (rows / PADDING).max(1) * PADDING
+    }
+
+    /// Memory for the results of `capacity` rows against about `columns` columns.
+    pub fn sums(&self, context: &Context, label: &str, capacity: usize, columns: usize) -> Sums {
+        let wanted = if context.profile.software { 1 } else { ENOUGH_GROUPS / (capacity / self.rows * self.blocks) };
+        let splits = wanted.min(columns / (4 * self.stage)).min(self.most_rows(&context.profile) / capacity).max(1);
+        let sums = context.scratch(&format!("sums of {label}"), 4 * splits * capacity * self.width);
+        Sums {
+            sums,
+            totals: context.scratch(&format!("totals of {label}"), 4 * splits * capacity),
+            splits,
+            written: false,
+        }
+    }
+
+    /// Adds every column's term to each row's sums.
+    pub fn run(&self, tape: &mut Tape, rows: &Operand, columns: &Operand, out: &mut Sums) {
+        let groups = rows.capacity / self.rows * self.blocks;
+        let flops_per_column = 2 * rows.capacity * self.width * (self.blocks + 1);
+        let affordable = tape.context.profile.load(0.0, flops_per_column as f64).recip() as usize;
+        let window = affordable.min(out.splits * MOST_COLUMNS).max(1).next_multiple_of(out.splits * self.stage);
+        let [(row_count, row_offset), (column_count, column_offset)] =
+            [rows, columns].map(|o| o.anchors.unwrap_or((2, 0)));
+        for first in (0..columns.capacity).step_by(window) {
+            let end = columns.capacity.min(first + window);
+            let bytes = 4 * self.width * (out.splits * rows.capacity + end - first);
+            let kernel = (self.kernel.clone())
+                .arg("add", std::mem::replace(&mut out.written, true))
+                .arg("splits", out.splits)
+                .arg("capacity", rows.capacity)
+                .arg("first_column", first)
+                .arg("end_column", end)
+                .arg("row_count", row_count)
+                .arg("row_offset", row_offset)
+                .arg("column_count", column_count)
+                .arg("column_offset", column_offset)
+                .bind("rows", &rows.units)
+                .bind("columns", &columns.units)
+                .bind("biases", &columns.biases)
+                .bind("sums", &out.sums)
+                .bind("totals", &out.totals);
+            tape.push(kernel.grid(groups, out.splits).cost(bytes, flops_per_column * (end - first)));
+        }
+    }
+}
