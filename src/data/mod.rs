@@ -20,6 +20,7 @@ mod options;
 mod pairs;
 mod random;
 mod read;
+pub mod sample;
 mod split;
 mod summary;
 mod table;

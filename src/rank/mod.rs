@@ -1,0 +1,7 @@
+//! Top-k lists and metrics over final vectors. Knows no model.
+
+mod metrics;
+mod top_k;
+
+pub use metrics::{Metrics, Tally, UserScore};
+pub use top_k::{Lists, RankPlan, Ranker, Ranking, Scored};
