@@ -1,6 +1,6 @@
 //! Writes the bundled example, a made-up bookshop: `cargo run --example generate_example`.
 //!
-//! Each reader follows a couple of authors and mostly buys their books. Sales are long-tailed, so most books have too
+//! Each reader follows three authors and mostly buys their books. Sales are long-tailed, so most books have too
 //! few buyers to be placed by purchases alone, while their author and series say who would want them.
 
 use std::collections::BTreeSet;
@@ -12,8 +12,8 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use recgraph::data::{Rng, rng};
 
 const READERS: usize = 600;
-const AUTHORS: usize = 40;
-const BOOKS_PER_AUTHOR: usize = 12;
+const AUTHORS: usize = 60;
+const BOOKS_PER_AUTHOR: usize = 8;
 
 const FIRST_NAMES: &str = "Ada Bram Cleo Dario Edda Femi Greta Hugo Imke Jonas Kaia Lev Mira Nuno Oda Pavel Quinn Rosa \
     Sami Tove Ugo Vera Wim Xenia Yara Zeno Anouk Basil Carys Dov";
@@ -79,7 +79,7 @@ fn combinations(first: &str, second: &str, rng: &mut Rng) -> Vec<String> {
     all
 }
 
-/// Each author writes in one genre: two series of four, and books that stand alone.
+/// Each author writes in one genre: two series of three, and books that stand alone.
 fn catalogue(rng: &mut Rng) -> Vec<Book> {
     let mut titles = GENRES.map(|(_, nouns)| combinations(ADJECTIVES, nouns, rng));
     let mut books: Vec<Book> = Vec::new();
@@ -89,7 +89,7 @@ fn catalogue(rng: &mut Rng) -> Vec<Book> {
         let mut ranks: Vec<usize> = (1..=BOOKS_PER_AUTHOR).collect();
         ranks.shuffle(rng);
         for (at, (title, rank)) in own.iter().zip(ranks).enumerate() {
-            let series = if at < 8 { format!("{} series", own[at / 4 * 4]) } else { String::new() };
+            let series = if at < 6 { format!("{} series", own[at / 3 * 3]) } else { String::new() };
             books.push(Book { title: format!("The {title}"), author, series, appeal: 1.0 / rank as f64 });
         }
     }
@@ -99,15 +99,15 @@ fn catalogue(rng: &mut Rng) -> Vec<Book> {
 
 /// One reader's books: mostly by their authors, and otherwise whatever sells.
 fn basket(books: &[Book], rng: &mut Rng) -> Result<BTreeSet<usize>, Box<dyn Error>> {
-    let favourites = [rng.random_range(0..AUTHORS), rng.random_range(0..AUTHORS)];
+    let favourites = [(); 3].map(|()| rng.random_range(0..AUTHORS));
     let size = 5 + rng.random_range(0..7) + rng.random_range(0..7);
     let all: Vec<usize> = (0..books.len()).collect();
     let mut basket = BTreeSet::new();
     while basket.len() < size {
-        let is_loyal = rng.random_bool(0.7);
+        let is_loyal = rng.random_bool(0.6);
         let weight = |&book: &usize| match &books[book] {
-            Book { appeal, .. } if !is_loyal => appeal * appeal,
-            Book { author, appeal, .. } if favourites.contains(author) => *appeal,
+            Book { appeal, .. } if !is_loyal => *appeal,
+            Book { author, appeal, .. } if favourites.contains(author) => appeal.sqrt(),
             _ => 0.0,
         };
         basket.insert(*all.choose_weighted(rng, weight)?);
