@@ -16,7 +16,7 @@ pub const MAX_COLUMNS: usize = 10_000;
 pub const MAX_LINE_BYTES: usize = 32 << 20;
 /// Bytes in one text file, after decompression.
 pub const MAX_TEXT_BYTES: u64 = 64 << 30;
-/// How many times its own size a gzipped file may unpack to, beyond [`MAX_LINE_BYTES`]. Real tables reach about 20.
+/// How many times its own size a gzipped file may unpack to, beyond twice [`MAX_LINE_BYTES`].
 pub const MAX_EXPANSION: u64 = 200;
 
 /// Refuses `place` if its `count` of `what` is above `limit`.

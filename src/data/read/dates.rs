@@ -1,7 +1,7 @@
 //! A column of times, as numbers that sort the same way.
 
 use chrono::format::{Item, Parsed, StrftimeItems, parse, parse_and_remainder};
-use chrono::{Datelike, NaiveDate, NaiveTime};
+use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
 
 use super::columns::quoted;
 use super::numbers::{any_number, is_missing, plain_number};
@@ -81,8 +81,9 @@ impl<'a> TimeColumn<'a> {
         let (time, is_date) = match row.cell(self.column) {
             Cell::Int(number) => (number as f64, false),
             Cell::Float(number) => (number, false),
-            Cell::Text(text) => match plain_number(text) {
-                Some(number) => (number, false),
+            Cell::Text(text) => match iso(text).map(|time| (time, true)).or_else(|| Some((plain_number(text)?, false)))
+            {
+                Some(found) => found,
                 None if is_missing(text) => return Ok(None),
                 None => self.parse(text, row)?,
             },
@@ -98,7 +99,7 @@ impl<'a> TimeColumn<'a> {
             let rest = rest.trim_start_matches(['T', ',', ' ']);
             let seconds = if rest.is_empty() { Some(0.0) } else { self.clocks.clock(rest) };
             if let Some(seconds) = seconds {
-                return Ok((f64::from(date.to_epoch_days()) * 86_400.0 + seconds, true));
+                return Ok((midnight(date) + seconds, true));
             }
         } else if let Some(number) = any_number(text) {
             return Ok((number, false));
@@ -139,4 +140,24 @@ fn date_formats(order: Option<DateOrder>) -> Formats {
         Some(DateOrder::DayFirst) => Formats::new(&[DATES, DAY_FIRST]),
         Some(DateOrder::MonthFirst) => Formats::new(&[DATES, MONTH_FIRST]),
     }
+}
+
+fn midnight(date: NaiveDate) -> f64 {
+    f64::from(date.to_epoch_days()) * 86_400.0
+}
+
+/// `2024-01-31 14:30:00`, perhaps with `T`, a fraction and `Z`. Large exports are written so, and the general parser
+/// would double the time that they take to load.
+fn iso(text: &str) -> Option<f64> {
+    let &[_, _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T', _, _, b':', _, _, b':', _, _, ..] = text.as_bytes() else {
+        return None;
+    };
+    let field = |at: usize, digits: usize| text.get(at..at + digits)?.parse::<u32>().ok();
+    let date = NaiveDate::from_ymd_opt(field(0, 4)? as i32, field(5, 2)?, field(8, 2)?)?;
+    let clock = NaiveTime::from_hms_opt(field(11, 2)?, field(14, 2)?, field(17, 2)?)?;
+    let fraction = match text.get(19..)?.trim_end_matches('Z') {
+        "" => 0.0,
+        rest => plain_number(rest).filter(|_| rest.starts_with('.'))?,
+    };
+    Some(midnight(date) + (f64::from(clock.num_seconds_from_midnight()) + fraction))
 }

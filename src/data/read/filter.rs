@@ -2,14 +2,15 @@
 
 use rayon::prelude::*;
 
-use super::interactions::{Event, Log, Part};
+use super::interactions::{Log, Part};
+use super::ledger::{Event, Ledger};
 use crate::data::pairs::pack;
 use crate::data::{DataOptions, Dataset, Ids, Pairs, Times};
 use crate::{Error, Result};
 
 /// The data set without a graph, and the id of every item that was read, even those filtered out.
 pub(super) fn keep(log: Log, options: &DataOptions) -> Result<(Dataset, Ids)> {
-    let Log { users, items, mut parts, disliked, mut notes, .. } = log;
+    let Log { ledger: Ledger { users, items, disliked, .. }, mut parts, mut notes, .. } = log;
     let (mut has_user, mut has_item) = (vec![false; users.len()], vec![false; items.len()]);
     if let Some(least) = options.min_count.filter(|&least| least > 1) {
         let all = parts.iter().flatten().flat_map(|part| &part.events).map(|event| (event.user, event.item));
@@ -57,13 +58,6 @@ pub(super) fn keep(log: Log, options: &DataOptions) -> Result<(Dataset, Ids)> {
     let disliked = Pairs::new(kept_users.len(), disliked);
     let disliked =
         Pairs::from_sorted(kept_users.len(), disliked.iter().filter(|&(user, item)| !is_in(&pairs, user, item)));
-    for (what, ids) in [("user", &kept_users), ("item", &kept_items)] {
-        let marks =
-            ["NULL", "null", "NaN", "nan", "N/A", "#N/A", "\\N"].into_iter().filter(|mark| ids.index(mark).is_some());
-        notes.extend(
-            marks.map(|mark| format!("{mark} is read as the id of one {what}; empty those cells if it means none")),
-        );
-    }
     let [train, validation, test] = pairs;
     let data = Dataset {
         users: kept_users,

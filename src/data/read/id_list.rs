@@ -19,7 +19,7 @@ pub fn read_id_list(path: &Path) -> Result<Vec<String>> {
         let text = row.text(0);
         let id = text.trim_end_matches([',', ';']).trim_end();
         let is_header = std::mem::take(&mut is_first)
-            && plain(id).len() > 1
+            && ["id", "user", "item", "sku"].iter().any(|ending| plain(id).ends_with(ending))
             && [USER, ITEM, ID].iter().any(|role| role.is_in(&[id.to_owned()], None));
         if !id.is_empty() && !is_header {
             ids.insert(id);

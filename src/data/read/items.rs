@@ -6,7 +6,7 @@ use super::numbers::{any_number, is_missing};
 use crate::Result;
 use crate::data::knowledge::scoped;
 use crate::data::table::{Evidence, Header, NEXT, Row, STOP, Sheet};
-use crate::data::{DataOptions, Dataset, Ids, Source};
+use crate::data::{DataOptions, Dataset, Ids, Source, limits};
 
 /// How many rows decide whether a column is an attribute.
 const SAMPLE: usize = 100_000;
@@ -24,11 +24,12 @@ pub(super) struct ItemTable<'a> {
 
 /// How much `names` look like the header of an item table whose ids may be in the column `id`.
 pub(super) fn evidence(names: &[String], id: Option<&str>) -> Evidence {
-    let is_id = |name: &String| plain(name).ends_with("id") || Some(plain(name)) == id.map(plain);
-    let has_id = ITEM.is_in(names, id) || ID.is_in(names, None);
-    match (has_id, TITLE.is_in(names, None)) {
-        (true, has_title) if has_title || names.iter().any(is_id) => Evidence::Plain,
+    let is_given = id.is_some_and(|id| position(names, id).is_some());
+    let usual = [ITEM.candidates(names), ID.candidates(names)].concat();
+    match (is_given || !usual.is_empty(), TITLE.is_in(names, None)) {
+        (true, true) => Evidence::Plain,
         (false, false) => Evidence::None,
+        _ if is_given || usual.iter().any(|&at| plain(&names[at]).ends_with("id")) => Evidence::Plain,
         _ => Evidence::Some,
     }
 }
@@ -39,6 +40,7 @@ impl<'a> ItemTable<'a> {
         if sheet.columns.len() < 2 {
             return Err(sheet.error("an item table needs a column of ids, and others of titles or attributes"));
         }
+        limits::check(&sheet.name, "columns", sheet.columns.len(), limits::MAX_COLUMNS)?;
         let likely = likely_id.and_then(|name| position(&sheet.columns, name));
         // Beside a column `id`, one called `product` or `movie_title` holds titles.
         let is_title = |&at: &usize| !plain(&sheet.columns[at]).ends_with("id") && ID.is_in(&sheet.columns, None);
@@ -218,12 +220,12 @@ pub(super) fn read(
         data.notes.push(format!("{}: no row for {unlisted} of the {} items", sheet.name, is_listed.len()));
     }
     if !sheet.has_header {
-        data.notes.push(format!("{}: no header, so the columns are read as: {}", sheet.name, uses.join(", ")));
+        data.notes.push(sheet.positions_note(&uses));
     }
     let mut summary = sheet.summary("item table", rows, uses);
     summary.leave_out(strangers.0, "rows of items without a pair");
     data.files.push(summary);
-    data.titles = if table.title.is_some() { titles } else { Vec::new() };
+    data.titles = if titles.iter().all(String::is_empty) { Vec::new() } else { titles };
     let name = |column: usize| bare(&sheet.columns[column]).to_owned();
     (data.recipe.id_column, data.recipe.title_column) = (Some(name(table.id)), table.title.map(name));
     data.recipe.word_lists = attributes.into_iter().filter(|&column| table.is_word_list(column)).map(name).collect();

@@ -35,10 +35,9 @@ pub(super) fn detect(
     options: &DataOptions,
     notes: &mut Vec<String>,
 ) -> Result<Layout> {
-    let flags = [&options.user_column, &options.item_column, &options.rating_column, &options.time_column];
     if let Some(layout) = options.layout {
         return Ok(layout);
-    } else if sheet.has_header || flags.into_iter().flatten().any(|name| !columns::is_none(name)) {
+    } else if sheet.has_header || names_columns(options) || sibling == Some(Layout::Pairs) {
         return Ok(Layout::Pairs);
     }
     let (mut users, mut width, mut verdict) = (Ids::default(), None, None);
@@ -75,6 +74,12 @@ pub(super) fn detect(
     }
 }
 
+/// Whether the user named a column, which only a table of pairs has.
+fn names_columns(options: &DataOptions) -> bool {
+    let flags = [&options.user_column, &options.item_column, &options.rating_column, &options.time_column];
+    flags.into_iter().flatten().any(|name| !columns::is_none(name))
+}
+
 /// Whether `text` is a Unix time, or has the digits and marks of a date.
 fn is_time(text: &str) -> bool {
     match any_number(text) {
@@ -103,19 +108,11 @@ impl PairColumns {
                 || (!sheet.has_header).then_some(if taken == Some(default) { 1 - default } else { default });
             let found = role.find(sheet, given.as_deref(), &[taken])?.or_else(by_position);
             found.filter(|&at| at < sheet.columns.len()).ok_or_else(|| {
-                let (what, flag, names) = (role.what, role.flag, list(&sheet.columns));
-                let no_header = if sheet.has_header && sheet.separator().is_some() {
-                    " (--header false if that row is data)"
-                } else {
-                    ""
-                };
-                sheet.error(format!(
-                    "no {what} column among {names}{no_header}; name the columns with {}",
-                    match flag {
-                        "--user-column" => "--user-column and --item-column",
-                        flag => flag,
-                    }
-                ))
+                let (what, names) = (role.what, list(&sheet.columns));
+                let could_be_data = sheet.has_header && sheet.separator().is_some();
+                let hint = if could_be_data { ", or pass --header false if that row is data" } else { "" };
+                let way_out = "name the columns with --user-column and --item-column";
+                sheet.error(format!("no {what} column among {names}; {way_out}{hint}"))
             })
         };
         let given_item =
@@ -140,14 +137,15 @@ impl PairColumns {
         }
         found.is_label = match sheet.has_header {
             true => found.rating.is_some_and(|at| LABEL.is_in(&sheet.columns[at..=at], None)),
-            false => options.rating_column.is_none(),
+            // The benchmark files that hold sampled negatives have spaces or tabs, and no times.
+            false => {
+                found.time.is_none() && matches!(sheet.separator(), Some(Separator::Spaces | Separator::Char(b'\t')))
+            }
         };
         let sounds_timely = |name: &&String| ["date", "time"].iter().any(|word| plain(name).contains(word));
-        if let Some(name) = sheet
-            .columns
-            .iter()
-            .find(sounds_timely)
-            .filter(|_| time.or(options.time_column.as_ref().and(Some(0))).is_none())
+        if found.time.is_none()
+            && options.time_column.is_none()
+            && let Some(name) = sheet.columns.iter().find(sounds_timely)
         {
             notes.push(format!("{}: {} is not used; to split by it, pass --time-column", sheet.name, quoted(name)));
         }
@@ -156,35 +154,31 @@ impl PairColumns {
 
     /// Without names, the first other column of times is the time, and the first other of numbers is the rating.
     fn find_by_content(&mut self, sheet: &Sheet, options: &DataOptions) -> Result<()> {
-        // For each column: how many values, times and numbers.
+        // Each column's counts of these.
+        const VALUES: usize = 0;
+        const TIMES: usize = 1;
+        const NUMBERS: usize = 2;
         let mut kinds = vec![[0; 3]; sheet.columns.len()];
         let mut rows = 0;
         sheet.scan(&[], |row| {
             for (kind, text) in kinds.iter_mut().zip(row.texts()).filter(|(_, text)| !is_missing(text)) {
-                let counts = [true, is_time(&text), any_number(&text).is_some()];
+                let counts = [true, is_time(&text), !is_time(&text) && any_number(&text).is_some()];
                 kind.iter_mut().zip(counts).for_each(|(count, is)| *count += usize::from(is));
             }
             rows += 1;
             if rows < SAMPLE { NEXT } else { STOP }
         })?;
         let first_mostly = |kind: usize, columns: &PairColumns| {
-            (0..kinds.len()).find(|&at| !columns.wanted().contains(&at) && 2 * kinds[at][kind] > kinds[at][0])
+            (0..kinds.len()).find(|&at| !columns.wanted().contains(&at) && 2 * kinds[at][kind] > kinds[at][VALUES])
         };
-        let time = self.time;
-        self.time = time.or(first_mostly(1, self));
+        if options.time_column.is_none() {
+            self.time = first_mostly(TIMES, self);
+        }
         if options.rating_column.is_none() {
-            self.rating = first_mostly(2, self);
+            self.rating = first_mostly(NUMBERS, self);
         }
-        if options.time_column.is_some() {
-            self.time = time;
-        }
-        let unexplained = kinds.get(2).is_some_and(|kind| kind[0] > 0) && !self.wanted().contains(&2);
-        if unexplained
-            && options.layout.is_none()
-            && options.user_column.is_none()
-            && options.rating_column.is_none()
-            && options.time_column.is_none()
-        {
+        let unexplained = kinds.get(2).is_some_and(|kind| kind[VALUES] > 2 * (kind[TIMES] + kind[NUMBERS]));
+        if unexplained && options.layout.is_none() && options.rating_column.is_none() && !names_columns(options) {
             return Err(sheet.error(format!("users repeat, but the third value is no weight or time; {NAME_LAYOUT}")));
         }
         Ok(())

@@ -9,8 +9,11 @@ mod id_list;
 mod interactions;
 mod items;
 mod layout;
+mod ledger;
+mod look_alikes;
 mod new_items;
 mod numbers;
+mod ratings;
 mod triples;
 
 use std::path::Path;
@@ -69,12 +72,7 @@ fn read(files: &Files, options: &DataOptions) -> Result<Dataset> {
     if options.min_rating.is_some_and(|rating| !rating.is_finite()) {
         return Err(Error::Setting("--min-rating must be a finite number".into()));
     }
-    let mut log = Log::default();
-    for (part, source) in [Some(&files.train), files.validation.as_ref(), files.test.as_ref()].into_iter().enumerate() {
-        if let Some(source) = source {
-            log.read(source, part, files.validation.is_some() || files.test.is_some(), options)?;
-        }
-    }
+    let mut log = Log::read([Some(&files.train), files.validation.as_ref(), files.test.as_ref()], options)?;
     let item_column = log.item_column.take();
     let (mut data, unfiltered) = filter::keep(log, options)?;
 
@@ -103,6 +101,7 @@ fn read(files: &Files, options: &DataOptions) -> Result<Dataset> {
     if covered > 0 && 2 * covered < items {
         data.notes.push(format!("the knowledge graph has facts on only {covered} of {items} items"));
     }
+    data.notes.extend(look_alikes::notes(&data));
     data.files.extend(files.unread.iter().cloned());
     Ok(data)
 }

@@ -153,7 +153,8 @@ fn fits(rows: &[Line]) -> bool {
     rows[0].1.len() == rows[rows.len() - 1].1.len()
 }
 
-/// Whether the first row holds only words, one of them above a column in which every value has a digit.
+/// Whether the first row holds only words, one of them above a column in which every value has a digit; or starts
+/// with a word where every other row starts with a number.
 fn stands_out(rows: &[Line]) -> bool {
     let has_digit = |cell: &String| cell.bytes().any(|byte| byte.is_ascii_digit());
     let is_number = |cell: &String| has_digit(cell) && !cell.chars().any(char::is_alphabetic);
@@ -163,5 +164,6 @@ fn stands_out(rows: &[Line]) -> bool {
         let differs = if has_digit(name) { values().all(is_number) } else { values().all(has_digit) };
         !name.is_empty() && values().next().is_some() && differs
     };
-    !first.iter().any(is_number) && first.iter().enumerate().any(heads_digits)
+    let is_title = rest.len() >= 5 && !has_digit(&first[0]) && rest.iter().all(|(_, cells)| is_number(&cells[0]));
+    is_title || !first.iter().any(is_number) && first.iter().enumerate().any(heads_digits)
 }

@@ -132,6 +132,11 @@ impl<'a> Sheet<'a> {
         summary
     }
 
+    /// Tells the user which `uses` the columns got by their position.
+    pub fn positions_note(&self, uses: &[String]) -> String {
+        format!("{}: no header, so the columns are read as: {}", self.name, uses.join(", "))
+    }
+
     /// For [`summary`](Self::summary): each column's role among `roles`.
     pub fn uses(&self, roles: &[(Option<usize>, &str)]) -> Vec<String> {
         let role = |column| roles.iter().find(|(at, _)| *at == Some(column)).map_or("not used", |&(_, role)| role);
