@@ -1,0 +1,14 @@
+//! The `data` module, through its public interface. Needs no GPU.
+
+mod as_saved;
+mod folders;
+mod fuzz;
+mod generated;
+mod graphs;
+mod interactions;
+mod limits;
+mod new_items;
+mod parquet_files;
+mod sets;
+mod splits;
+mod support;
