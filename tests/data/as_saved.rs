@@ -75,9 +75,9 @@ fn times(values: &[&str], flags: &str) -> recgraph::Result<Vec<f64>> {
 #[test]
 fn dates_are_read_in_any_usual_spelling() {
     let (day, afternoon) = (1_706_659_200.0, 14.5 * 3600.0);
-    let dates = "2024-01-31|2024/1/31|31/01/2024|1/31/2024|1/31/24|31.01.2024|31-01-2024|31 Jan 2024|31-Jan-24|January 31, 2024";
-    let clocks =
-        " 14:30|T14:30:00| 14:30:00.000|T14:30:00Z|T16:30:00+02:00| 09:30:00 -0500\
+    let dates = "2024-01-31|2024/1/31|31/01/2024|1/31/2024|1/31/24|31.01.2024|31-01-2024|31 Jan 2024\
+        |31-Jan-24|January 31, 2024";
+    let clocks = " 14:30|T14:30:00| 14:30:00.000|T14:30:00Z|T16:30:00+02:00| 09:30:00 -0500\
         | 14:30:00+00| 14:30:00 UTC| 2:30 PM";
     for date in dates.split('|') {
         assert_eq!(times(&[date], "").unwrap(), [day], "{date}");
