@@ -51,6 +51,12 @@ pub struct Split {
 }
 
 impl Dataset {
+    /// [`Dataset::counts`], with the pairs counted as `split` has them.
+    pub fn counts_after(&self, split: &Split) -> super::Counts {
+        let Split { train, validation, test, .. } = split;
+        super::Counts { train: train.len(), validation: validation.len(), test: test.len(), ..self.counts() }
+    }
+
     /// Whether [`split`](Self::split) holds out each user's latest pairs or random ones.
     pub fn split_by(&self, options: &SplitOptions) -> SplitBy {
         options.by.unwrap_or(if self.times.is_some() { SplitBy::Time } else { SplitBy::Random })

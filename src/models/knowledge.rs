@@ -32,6 +32,11 @@ pub struct Knowledge {
     pub w: Table,
 }
 
+/// The most facts that an item keeps under this value of `neighbors`.
+pub fn most_facts(neighbors: usize) -> usize {
+    if neighbors == 0 { Facts::MOST_PER_ITEM } else { neighbors.min(Facts::MOST_PER_ITEM) }
+}
+
 /// Each item's facts as [`Facts::new`] takes them. The graph's node 0 has the row `first_node`.
 pub fn fact_rows(by_item: &[Vec<Fact>], first_node: usize, relations: usize) -> Vec<[u32; 3]> {
     let row = |item, fact: &Fact| {

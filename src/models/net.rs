@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::knowledge::{Knowledge, fact_rows};
+use super::knowledge::{Knowledge, fact_rows, most_facts};
 use super::{Model, Settings};
 use crate::Result;
 use crate::data::sample::neighbourhoods;
@@ -112,8 +112,7 @@ impl Network {
         let mut parameters = vec![(nodes.clone(), vec![("users", users), ("items", items)])];
         let mut facts = Vec::new();
         let knowledge = graph.map(|graph| {
-            let most = Some(settings.whole("neighbors")).filter(|&most| most > 0).unwrap_or(Facts::MOST_PER_ITEM);
-            facts = neighbourhoods(graph, items, most, seed);
+            facts = neighbourhoods(graph, items, most_facts(settings.whole("neighbors")), seed);
             let (rows, relations) = (fact_rows(&facts, users, graph.relations.len()), 2 * graph.relations.len());
             parameters[0].1.push(("entities", entities));
             let facts = Facts::new(&context, users..shape.nodes(), nodes.values.rows, relations, &rows);

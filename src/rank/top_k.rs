@@ -182,10 +182,15 @@ impl Ranking<'_> {
 }
 
 impl Ranker {
+    /// Empties the lists, as [`Ranker::run`] does before each run of users.
+    pub fn clear(&self, stream: &mut Stream) -> Result<()> {
+        self.pieces.iter().take(1).try_for_each(|piece| stream.clear(&piece.heaps))
+    }
+
     /// Ranks every user, handing the lists over a run of users at a time.
     pub fn run(&self, stream: &mut Stream, mut take: impl FnMut(&Lists) -> Result<()>) -> Result<()> {
         for Piece { users, heaps, work } in &self.pieces {
-            stream.clear(heaps)?;
+            self.clear(stream)?;
             stream.run(work)?;
             let heaps = stream.read::<[u32; 2]>(heaps, 0..self.k * users.len())?;
             let mut entries = vec![Scored { item: 0, score: 0.0 }; heaps.len()];

@@ -8,12 +8,17 @@ use crate::data::sample::triplets;
 use crate::data::{Pairs, generate};
 use crate::gpu::{Gpu, Profile};
 use crate::ops::{
-    Anchors, Batch, BatchShape, Context, Contrast, Graph, Negatives, Propagation, Rows, Step, Table, Tape, info_nce,
-    propagate,
+    Anchors, Batch, BatchShape, Context, Contrast, Graph, Layout, Negatives, Propagation, Rows, Step, Table, Tape,
+    info_nce, propagate,
 };
+use crate::rank::{Ranking, best_on_host, dot};
 
 /// The largest difference from f32, as a share of the largest value, that 16-bit rounding explains.
 const TOLERANCE: f32 = 0.02;
+/// The same for two f32 kernels, which add in different orders.
+const F32_TOLERANCE: f32 = 1e-3;
+const USERS: usize = 150;
+const ITEMS: usize = 70;
 
 /// How one kernel compared with what it should give.
 #[derive(Clone, Debug, Serialize)]
@@ -28,7 +33,7 @@ pub struct KernelCheck {
 
 impl KernelCheck {
     /// Compares results.
-    pub(crate) fn new(kernel: String, found: &[f32], expected: &[f32], tolerance: f32) -> KernelCheck {
+    fn new(kernel: String, found: &[f32], expected: &[f32], tolerance: f32) -> KernelCheck {
         let largest = expected.iter().fold(f32::MIN_POSITIVE, |most, value| most.max(value.abs()));
         let gaps = found.iter().zip(expected).map(|(a, b)| (a - b).abs() / largest);
         let start = if found.len() == expected.len() { 0.0 } else { f32::INFINITY };
@@ -41,7 +46,7 @@ impl KernelCheck {
 /// shapes are tried until one passes, and only if the model has `contrast`.
 pub fn check_kernels(gpu: &mut Gpu, dim: usize, contrast: bool) -> Result<Vec<KernelCheck>> {
     let (mut checks, plain) = (Vec::new(), Profile { half: false, matrix: None, ..gpu.profile });
-    let pairs = generate(150, 70, 1200, 0, 1).train;
+    let pairs = generate(USERS, ITEMS, 1200, 0, 1).train;
     if gpu.profile.half {
         let [found, expected] = [true, false].map(|half| trial(gpu, Profile { half, ..plain }, &pairs, dim, false));
         let check = KernelCheck::new("bf16 propagation".into(), &found.unwrap_or_default(), &expected?, TOLERANCE);
@@ -66,6 +71,46 @@ pub fn check_kernels(gpu: &mut Gpu, dim: usize, contrast: bool) -> Result<Vec<Ke
     Ok(checks)
 }
 
+/// Every check that can be made on an adapter, at a narrow and a wide `dim`: the fast kernels against the portable
+/// ones, the portable ones' two workgroup shapes against each other, and top-k against the host.
+pub fn check_adapter(gpu: &Gpu) -> Result<Vec<KernelCheck>> {
+    let (mut all, pairs) = (Vec::new(), generate(USERS, ITEMS, 1200, 0, 1).train);
+    for dim in [64, 256] {
+        let mut checks = check_kernels(&mut gpu.clone(), dim, true)?;
+        for (kernel, contrast) in [("f32 propagation", false), ("f32 InfoNCE", true)] {
+            let shaped = |software| {
+                trial(gpu, Profile { software, half: false, matrix: None, ..gpu.profile }, &pairs, dim, contrast)
+            };
+            checks.push(KernelCheck::new(kernel.into(), &shaped(false)?, &shaped(true)?, F32_TOLERANCE));
+        }
+        checks.push(check_top_k(gpu, &pairs, dim)?);
+        all.extend(
+            checks.into_iter().map(|check| KernelCheck { kernel: format!("{}, dim {dim}", check.kernel), ..check }),
+        );
+    }
+    Ok(all)
+}
+
+fn check_top_k(gpu: &Gpu, hidden: &Pairs, dim: usize) -> Result<KernelCheck> {
+    let (k, values) = (10, Tensor::random(USERS + ITEMS, dim, 0.1, 0, 0));
+    let (vectors, mut stream) = (Table::zeros("test vectors", values.rows(), Layout::whole(dim)), gpu.stream()?);
+    vectors.write(&mut stream, &values.values)?;
+    let (mut found, mut expected) = (Vec::new(), Vec::new());
+    Ranking { vectors: &vectors, hidden, allowed: None, k }.plan(&gpu.profile).compile(gpu)?.run(
+        &mut stream,
+        |lists| {
+            for user in lists.users.clone() {
+                let allowed: Vec<_> = (0..ITEMS as u32).map(|item| !hidden.contains(user as u32, item)).collect();
+                let scores = (USERS..values.rows()).map(|item| dot(values.row(user), values.row(item)));
+                found.extend(lists.of(user).iter().map(|entry| entry.score));
+                expected.extend(best_on_host(scores, &allowed, k).iter().map(|entry| entry.score));
+            }
+            Ok(())
+        },
+    )?;
+    Ok(KernelCheck::new("top-k".into(), &found, &expected, F32_TOLERANCE))
+}
+
 /// `gpu` with only the kernels that pass [`check_kernels`], and a note for each that does not.
 pub fn trust(gpu: &Gpu, plan: &super::Plan) -> Result<(Gpu, Vec<String>)> {
     let mut gpu = gpu.clone();
@@ -82,7 +127,7 @@ pub fn trust(gpu: &Gpu, plan: &super::Plan) -> Result<(Gpu, Vec<String>)> {
 
 /// A propagation's result, or InfoNCE's gradient.
 fn trial(gpu: &Gpu, profile: Profile, pairs: &Pairs, dim: usize, contrast: bool) -> Result<Vec<f32>> {
-    let shape = BatchShape { users: pairs.users(), items: 70, pairs: 300, negatives: 0 };
+    let shape = BatchShape { users: pairs.users(), items: ITEMS, pairs: 300, negatives: 0 };
     let context = Context::new(profile, shape, 0, dim);
     let (mut tape, x) = (Tape::for_batches(&context), Table::zeros("test vectors", shape.nodes(), context.layout));
     let out = if contrast {

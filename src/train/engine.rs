@@ -138,6 +138,16 @@ impl Engine {
         Ok(loss)
     }
 
+    /// Uploads a full batch, so that a step's dispatches can be timed on their own.
+    pub fn load_first_batch(&mut self) -> Result<()> {
+        let batch = self
+            .schedule
+            .feed(1)
+            .into_iter()
+            .find_map(|work| if let Work::Pairs(batch) = work { Some(batch) } else { None });
+        batch.map_or(Ok(()), |batch| batch.write(&mut self.stream, &self.network.context))
+    }
+
     /// Queues making the final vectors in `network.finals`.
     pub fn encode(&mut self) -> Result<()> {
         self.stream.run(&self.finals)

@@ -124,10 +124,10 @@ impl Fit {
     }
 
     /// The model of the best epoch.
-    pub fn finish(mut self) -> Result<(Progress, Fitted)> {
+    pub fn finish(mut self) -> Result<Fitted> {
         if self.validation.is_some() {
             self.engine.upload(&std::mem::take(&mut self.best), false)?;
         }
-        Ok((self.progress, self.engine.fitted()?))
+        self.engine.fitted()
     }
 }

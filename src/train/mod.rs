@@ -7,7 +7,7 @@ mod feed;
 mod fit;
 mod tensors;
 
-pub use check::{KernelCheck, check_kernels, trust};
+pub use check::{KernelCheck, check_adapter, check_kernels, trust};
 pub use config::{Config, Plan, Preset};
 pub use engine::{Engine, Fitted};
 pub use fit::{Epoch, Fit, Progress};
