@@ -49,16 +49,9 @@ fn wanted(row: u32) -> bool {
 }
 
 fn neighbour(row: u32, oct: u32) -> Oct {
-    #if BRANCHES
-    if row == args.nodes {
-        return Oct();
-    }
-    return widen(previous[row * OCTS + oct]);
-    #else
     // Without a branch, an entry's four loads are in flight together.
     let loaded = widen(previous[min(row, args.nodes - 1u) * OCTS + oct]);
     return Oct(select(loaded[0], vec4f(), row == args.nodes), select(loaded[1], vec4f(), row == args.nodes));
-    #end
 }
 
 fn term(entry: vec4u, row: u32, oct: u32) -> Oct {

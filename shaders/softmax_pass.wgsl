@@ -33,13 +33,15 @@ fn columns_end(first_row: u32) -> u32 {
 }
 
 #kernel registers
-// In f32. A thread keeps MY_QUADS of one row, and of its sum, in registers, and takes BLOCK columns at a time. A wide row
-// is SPREAD over PARTS threads, which exchange their shares of each score. Columns are STAGED in workgroup memory.
+// In f32. A thread keeps MY_QUADS of MY_ROWS rows, and of their sums, in registers, and takes BLOCK columns at a time.
+// A wide row is SPREAD over PARTS threads, which exchange their shares of each score; they then have one row each.
+// Columns are STAGED in workgroup memory.
 var<storage, read> rows: array<vec4f>;        // [capacity, QUADS]
 var<storage, read> columns: array<vec4f>;     // [columns, QUADS]
 var<storage, read_write> sums: array<vec4f>;  // [splits, capacity, QUADS]
 
-const THREADS = ROWS * PARTS;
+const TEAMS = ROWS / MY_ROWS;
+const THREADS = TEAMS * PARTS;
 
 #if STAGED
 var<workgroup> staged: array<vec4f, STAGE * QUADS>;
@@ -58,13 +60,15 @@ fn column_quad(base: u32, at: u32) -> vec4f {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let row = group.x * ROWS + thread % ROWS;
-    let first_quad = select(0u, thread / ROWS * MY_QUADS, SPREAD);
-    var mine: array<vec4f, MY_QUADS>;
-    var sum: array<vec4f, MY_QUADS>;
-    var total = 0.0;
+    let row = group.x * ROWS + thread % TEAMS * MY_ROWS;
+    let first_quad = select(0u, thread / TEAMS * MY_QUADS, SPREAD);
+    var mine: array<array<vec4f, MY_QUADS>, MY_ROWS>;
+    var sum: array<array<vec4f, MY_QUADS>, MY_ROWS>;
+    var total: array<f32, MY_ROWS>;
+    #unroll r MY_ROWS
     #unroll q MY_QUADS
-    mine[q] = args.scale * rows[row * QUADS + first_quad + q];
+    mine[r][q] = args.scale * rows[(row + r) * QUADS + first_quad + q];
+    #end
     #end
 
     let end = columns_end(group.x * ROWS);
@@ -78,56 +82,64 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         #end
         for (var column = 0u; column < STAGE; column += BLOCK) {
             let at = column * QUADS + first_quad;
-            var products: array<vec4f, BLOCK>;
-            #unroll c BLOCK
-            products[c] = vec4f();
-            #end
+            var products = array<array<vec4f, BLOCK>, MY_ROWS>();
             #unroll q MY_QUADS
             #unroll c BLOCK
-            products[c] = fma(mine[q], column_quad(base, at + c * QUADS + q), products[c]);
+            let other = column_quad(base, at + c * QUADS + q);
+            #unroll r MY_ROWS
+            products[r][c] = fma(mine[r][q], other, products[r][c]);
             #end
             #end
-            var scores = vec4f();
-            #unroll c BLOCK
-            scores[c] = (products[c].x + products[c].y) + (products[c].z + products[c].w);
             #end
 
+            let bias = biases[(base + column) / 4u];
+            var weights = array<vec4f, MY_ROWS>();
+            #unroll r MY_ROWS
+            var scores = vec4f();
+            #unroll c BLOCK
+            scores[c] = (products[r][c].x + products[r][c].y) + (products[r][c].z + products[r][c].w);
+            #end
             #if SPREAD
             let turn = column / BLOCK % 2u * THREADS;
             shares[turn + thread] = scores;
             workgroupBarrier();
             scores = vec4f();
             #unroll part PARTS
-            scores += shares[turn + part * ROWS + thread % ROWS];
+            scores += shares[turn + part * TEAMS + thread % TEAMS];
+            #end
+            #end
+            #unroll c BLOCK
+            weights[r][c] = exp2(min(scores[c] + bias[column % 4u + c], HEADROOM + 1.0));
+            total[r] += weights[r][c];
             #end
             #end
 
-            let bias = biases[(base + column) / 4u];
-            var weights = vec4f();
-            #unroll c BLOCK
-            weights[c] = exp2(min(scores[c] + bias[column % 4u + c], HEADROOM + 1.0));
-            total += weights[c];
-            #end
             #unroll q MY_QUADS
             #unroll c BLOCK
-            sum[q] = fma(vec4f(weights[c]), column_quad(base, at + c * QUADS + q), sum[q]);
+            let other = column_quad(base, at + c * QUADS + q);
+            #unroll r MY_ROWS
+            sum[r][q] = fma(vec4f(weights[r][c]), other, sum[r][q]);
+            #end
             #end
             #end
         }
     }
 
-    let out = group.y * args.capacity + row;
+    #unroll r MY_ROWS
+    let out = group.y * args.capacity + row + r;
     if args.add != 0u {
+        total[r] += totals[out];
         #unroll q MY_QUADS
-        sum[q] += sums[out * QUADS + first_quad + q];
+        sum[r][q] += sums[out * QUADS + first_quad + q];
         #end
     }
     #unroll q MY_QUADS
-    sums[out * QUADS + first_quad + q] = sum[q];
+    sums[out * QUADS + first_quad + q] = sum[r][q];
     #end
     if first_quad == 0u {
-        totals[out] = select(total, totals[out] + total, args.add != 0u);
+        totals[out] = total[r];
     }
+    #end
 }
 
 #kernel matrices

@@ -153,7 +153,6 @@ impl Chain {
         };
         let kernel = kernel
             .constant("HALF", self.half)
-            .constant("BRANCHES", context.profile.software)
             .constant("START", turn == 0)
             .constant("NEXT", turn + 1 < how.weights.len())
             .constant("DROPOUT", turn > 0 && how.edge_keep < 1.0)

@@ -65,10 +65,13 @@ impl Pass {
     fn in_registers(context: &Context, profile: &Profile, dim: usize) -> Pass {
         let parts = if profile.software { 1 } else { dim.div_ceil(64).next_power_of_two() };
         let width = dim.next_multiple_of(OCT.max(4 * parts));
-        let (rows, block) = match parts {
-            _ if profile.software => (32, 4),
-            1 => (128, 1),
-            _ => (256 / parts, 4),
+        // On a CPU, loads cost far more than arithmetic, so a thread takes several rows; the limit is compile time.
+        let (rows, my_rows, block) = match (profile.software, dim) {
+            (true, ..=128) => (64, 4, 2),
+            (true, ..=256) => (64, 2, 2),
+            (true, _) => (64, 2, 1),
+            (false, ..=64) => (128, 1, 1),
+            (false, _) => (256 / parts, 1, 4),
         };
         let exchanged = if parts > 1 { 2 * 256 * 16 } else { 0 };
         let stage = 1 << ((profile.workgroup_memory - exchanged) / (4 * width)).min(64).ilog2();
@@ -77,6 +80,7 @@ impl Pass {
             .constant("PARTS", parts)
             .constant("SPREAD", parts > 1)
             .constant("MY_QUADS", width / 4 / parts)
+            .constant("MY_ROWS", my_rows)
             .constant("BLOCK", block)
             .constant("STAGED", !profile.software);
         Pass { kernel, half: false, width, rows, stage, blocks: 1 }
