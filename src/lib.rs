@@ -1,4 +1,20 @@
-//! Trains graph recommenders on any GPU.
+//! Trains graph recommenders (KGCL, CGCL, LightGCN, SGL and XSimGCL) on any GPU, and answers in your own ids.
+//!
+//! ```
+//! use recgraph::run::Query;
+//! use recgraph::train::Config;
+//!
+//! let data = recgraph::data::example(); // or `Dataset::load`, or `Dataset::from_pairs`
+//! let run = recgraph::run::train(&data, &Config::model("lightgcn").set("epochs", 5))?;
+//! println!("{:?}", run.summary.outcome.test.get("recall@20"));
+//! for entry in run.recommend("ada", &Query::top(3))? {
+//!     println!("{} {}", entry.item, entry.title);
+//! }
+//! # Ok::<(), recgraph::Error>(())
+//! ```
+//!
+//! Most programs need three types: [`data::Dataset`], [`train::Config`] and [`run::Run`]. [`run::Trainer`] adds progress,
+//! checkpoints and the choice of adapter. A new model is a [`models::Model`] written in [`ops`].
 
 pub mod bench;
 pub mod data;
@@ -6,6 +22,8 @@ mod error;
 pub mod gpu;
 pub mod models;
 pub mod ops;
+#[cfg(feature = "python")]
+mod python;
 pub mod rank;
 pub mod run;
 pub mod train;

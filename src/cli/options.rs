@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use recgraph::data::{DataOptions, Dataset, SplitBy, example};
+use recgraph::data::{DataOptions, Dataset, SplitBy};
 use recgraph::run::Existing;
 use recgraph::train::{Config, Preset};
 use recgraph::{Error, Result};
@@ -73,10 +73,7 @@ impl ConfigFlags {
     }
 
     fn over(&self, mut table: toml::Table) -> Result<Config> {
-        table.extend(keys(self)?);
-        if let Some(data) = table.entry("data").or_insert(toml::Table::new().into()).as_table_mut() {
-            data.extend(keys(&self.data)?);
-        }
+        Config::overlay(&mut table, keys(self)?, keys(&self.data)?);
         for pair in &self.set {
             let (key, text) =
                 pair.split_once('=').ok_or_else(|| Error::Setting(format!("--set takes KEY=VALUE, not `{pair}`")))?;
@@ -113,11 +110,6 @@ impl OutFlags {
 
 /// Reads `DATA`.
 pub fn load(path: &Path, options: &DataOptions) -> Result<Dataset> {
-    if path != Path::new("example") || path.exists() {
-        return Dataset::load(path, options);
-    }
-    if *options != DataOptions::default() {
-        return Err(Error::Setting("the built-in example takes no data options".into()));
-    }
-    Ok(example())
+    let built_in = path == Path::new("example") && !path.exists();
+    if built_in { Dataset::example(options) } else { Dataset::load(path, options) }
 }

@@ -73,7 +73,7 @@ impl ListFlags {
         let (allow, deny) = (self.allow.as_ref().map(read).transpose()?, self.deny.as_ref().map(read).transpose()?);
         let query = Query { allow, deny: deny.unwrap_or_default(), new_items, ..Query::top(self.k) };
 
-        let titles = new_items.map_or(run.has_titles(), Catalogue::has_titles);
+        let titles = !new_items.map_or(run.titles(), Catalogue::titles).is_empty();
         let mut printer =
             Printer { out: BufWriter::new(io::stdout().lock()), format: self.format, subject, titles, started: false };
         list(&run, query, &mut printer)?;

@@ -37,6 +37,31 @@ pub struct AdapterInfo {
     pub pci: String,
 }
 
+impl AdapterInfo {
+    /// The adapter named by an index, a PCI address, part of a name, or `gpu:N`. The last counts hardware GPUs of the
+    /// best kind in the order of their PCI addresses, as `nvidia-smi` and cluster schedulers do.
+    pub fn choose<'a>(all: &'a [AdapterInfo], wanted: &str) -> Result<&'a AdapterInfo> {
+        let lower = wanted.to_lowercase();
+        let found = match (lower.strip_prefix("gpu:").map(str::parse::<usize>), lower.parse::<usize>()) {
+            (Some(Ok(place)), _) => {
+                let is_card = |info: &&AdapterInfo| (info.kind, &info.backend) == (all[0].kind, &all[0].backend);
+                let mut cards: Vec<_> =
+                    all.iter().filter(is_card).filter(|info| info.kind != AdapterKind::Software).collect();
+                cards.sort_by_key(|info| &info.pci);
+                cards.dedup_by(|a, b| a.pci == b.pci && !a.pci.is_empty());
+                cards.get(place).copied()
+            }
+            // A longer number is part of a name, such as 4090.
+            (_, Ok(index @ ..100)) => all.get(index),
+            _ => all.iter().find(|info| info.pci == lower || info.name.to_lowercase().contains(&lower)),
+        };
+        found.ok_or_else(|| {
+            let choices: Vec<_> = all.iter().map(|info| format!("{} = {}", info.index, info.name)).collect();
+            Error::Device(format!("no adapter matches --device {wanted}; the choices are {}", choices.join(", ")))
+        })
+    }
+}
+
 impl fmt::Display for AdapterInfo {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} ({}, {})", self.name, self.backend, self.driver)
@@ -129,7 +154,7 @@ impl Adapter {
             .collect()
     }
 
-    /// The adapter named by an index, a PCI address or part of a name; without `wanted`, the best one.
+    /// The adapter that [`AdapterInfo::choose`] picks; without `wanted`, the best one.
     pub fn find(wanted: Option<&str>) -> Result<Adapter> {
         let all = adapters();
         if all.is_empty() {
@@ -139,15 +164,8 @@ impl Adapter {
                     .into(),
             ));
         }
-        let wanted = wanted.unwrap_or("0");
-        let matches = |info: &AdapterInfo| match wanted.parse::<usize>() {
-            Ok(index) if index < all.len() || wanted.len() < 3 => info.index == index,
-            _ => info.pci.eq_ignore_ascii_case(wanted) || info.name.to_lowercase().contains(&wanted.to_lowercase()),
-        };
-        all.iter().find(|adapter| matches(&adapter.info)).cloned().ok_or_else(|| {
-            let choices: Vec<_> = all.iter().map(|a| format!("{} = {}", a.info.index, a.info.name)).collect();
-            Error::Device(format!("no adapter matches --device {wanted}; the choices are {}", choices.join(", ")))
-        })
+        let infos: Vec<_> = all.iter().map(|adapter| adapter.info.clone()).collect();
+        Ok(all[AdapterInfo::choose(&infos, wanted.unwrap_or("0"))?.index].clone())
     }
 }
 

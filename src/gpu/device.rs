@@ -15,7 +15,7 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Adapter", about = None, long_about = None)]
 pub struct GpuOptions {
-    /// The adapter: an index from `recgraph devices`, a PCI address, or part of its name [default: the best]
+    /// The adapter: an index from `recgraph devices`, part of its name, a PCI address, or gpu:N [default: the best]
     #[arg(long, value_name = "INDEX|NAME")]
     pub device: Option<String>,
     /// Ask only for WebGPU's default limits and no optional feature, and compute in f32

@@ -85,9 +85,9 @@ impl Run {
         &self.names.items
     }
 
-    /// Whether the items have titles.
-    pub fn has_titles(&self) -> bool {
-        !self.names.titles.is_empty()
+    /// The items' titles, with "" where one is unknown; none if the data had none.
+    pub fn titles(&self) -> &[String] {
+        &self.names.titles
     }
 
     /// The pairs that were trained, validated and tested on.

@@ -49,9 +49,9 @@ impl Catalogue<'_> {
         &self.vectors
     }
 
-    /// Whether they have titles.
-    pub fn has_titles(&self) -> bool {
-        !self.titles.is_empty()
+    /// Their titles, as [`Run::titles`].
+    pub fn titles(&self) -> &[String] {
+        &self.titles
     }
 }
 

@@ -97,6 +97,14 @@ impl Config {
         text.parse().map_err(|error| Error::Setting(format!("{}: {error}", path.display()).trim().into()))
     }
 
+    /// Overrides keys of a config's table, and of its data options.
+    pub fn overlay(table: &mut toml::Table, keys: toml::Table, data_keys: toml::Table) {
+        table.extend(keys);
+        if let Some(data) = table.entry("data").or_insert(toml::Table::new().into()).as_table_mut() {
+            data.extend(data_keys);
+        }
+    }
+
     /// A config from keys and values. Whatever can be checked without the data is.
     pub fn from_table(table: toml::Table) -> Result<Config> {
         for (key, value) in table.iter().filter(|(key, _)| !Config::KEYS.contains(&key.as_str())) {
@@ -143,7 +151,11 @@ impl Config {
         };
         let settings = self.apply(model, start)?;
         let all = settings.iter().map(|(setting, value)| (setting.key.into(), value)).collect();
-        Ok(Plan { model, config: Config { model: Some(model.name.into()), settings: all, ..self.clone() }, settings })
+        let mut config = Config { model: Some(model.name.into()), settings: all, ..self.clone() };
+        for path in [&mut config.data.kg, &mut config.data.items, &mut config.data.link].into_iter().flatten() {
+            *path = std::path::absolute(&path).map_err(Error::io(path))?;
+        }
+        Ok(Plan { model, settings, config })
     }
 
     fn apply(&self, model: &Model, mut settings: Settings) -> Result<Settings> {

@@ -30,13 +30,17 @@ use crate::{Error, Result};
 impl Dataset {
     /// Reads a file of interactions, or a folder in any known layout.
     pub fn load(path: impl AsRef<Path>, options: &DataOptions) -> Result<Dataset> {
-        let path = path.as_ref();
-        let mut files = if path.is_dir() { Files::in_folder(path, options)? } else { Files::new(path.into()) };
-        files.take_named(options);
-        read(&files, options)
+        Dataset::from_tables(path.into(), None, None, None, None, options)
     }
 
-    /// Reads tables from files or from memory. `kg` and `items` take the place of those in `options`.
+    /// [`example`], which refuses any `options` but the defaults.
+    pub fn example(options: &DataOptions) -> Result<Dataset> {
+        let plain = *options == DataOptions::default();
+        plain.then(example).ok_or_else(|| Error::Setting("the built-in example takes no data options".into()))
+    }
+
+    /// Reads tables from files or from memory. They take the place of those in `options` and, if `interactions` is a
+    /// folder, of its own.
     pub fn from_tables(
         interactions: Source,
         validation: Option<Source>,
@@ -45,8 +49,12 @@ impl Dataset {
         items: Option<Source>,
         options: &DataOptions,
     ) -> Result<Dataset> {
-        let mut files = Files::new(interactions);
+        let mut files = match interactions {
+            Source::Path(path) if path.is_dir() => Files::in_folder(&path, options)?,
+            table => Files::new(table),
+        };
         files.take_named(options);
+        let (validation, test) = (validation.or(files.validation), test.or(files.test));
         read(&Files { validation, test, kg: kg.or(files.kg), items: items.or(files.items), ..files }, options)
     }
 

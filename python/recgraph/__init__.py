@@ -1,0 +1,27 @@
+"""Trains graph recommenders (KGCL, CGCL, LightGCN) on any GPU.
+
+>>> import recgraph
+>>> run = recgraph.train("example")
+>>> run.recommend("ada", k=3)
+"""
+
+import json
+import os
+import sys
+from typing import Any
+
+from . import _native
+from ._run import Id, Run, load
+from ._train import train
+
+__all__ = ["Id", "Run", "devices", "load", "train"]
+__version__ = _native.VERSION
+
+# Without a desktop session, Mesa's device-selection layer prints errors about Wayland; we choose adapters ourselves.
+if sys.platform == "linux" and "XDG_RUNTIME_DIR" not in os.environ:
+    os.environ.setdefault("NODEVICE_SELECT", "1")
+
+
+def devices() -> list[dict[str, Any]]:
+    """This machine's adapters, best first."""
+    return list(json.loads(_native.devices()))

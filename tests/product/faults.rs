@@ -1,0 +1,89 @@
+//! Injected failures: each ends in a message, with the last good checkpoint intact.
+
+use std::path::Path;
+
+use recgraph::gpu::{Fault, Gpu, GpuOptions};
+use recgraph::run::{Control, Event, Existing, Run, Trainer};
+use recgraph::train::{Config, Fit};
+use recgraph::{Error, Result};
+
+use crate::support::{GPU, PLANTED, assert_says, gpu_options, small, train};
+
+fn config() -> Config {
+    small("lightgcn", 8)
+}
+
+/// Trains or resumes in `folder`, calling `after` with each epoch's number.
+fn resume(gpu: &Gpu, config: &Config, folder: &Path, mut after: impl FnMut(usize)) -> Result<Run> {
+    Trainer::new(&PLANTED, config.plan(&PLANTED)?).save_to(folder, Existing::Resume).run(gpu, |event| {
+        if let Event::Epoch(epoch) = event {
+            after(epoch.epoch);
+        }
+        Control::Continue
+    })
+}
+
+fn assert_recovers(folder: &Path) {
+    let mut epochs = 0;
+    let run = resume(&GPU, &config(), folder, |_| epochs += 1).unwrap();
+    assert!(epochs < 8, "it started again");
+    assert!(run.weights().unwrap() == train(&PLANTED, &config()).weights().unwrap());
+}
+
+#[test]
+fn a_lost_device_or_a_dropped_submission_is_noticed() {
+    // Consecutive submissions, so that steps, rankings and downloads are all hit.
+    for submission in 24..30 {
+        for (fault, says) in
+            [(Fault::LoseDevice(submission), "failed"), (Fault::DropSubmission(submission), "dropped a submission")]
+        {
+            let (folder, gpu) =
+                (tempfile::tempdir().unwrap(), Gpu::open(&GpuOptions { fault: Some(fault), ..gpu_options() }).unwrap());
+            let error = resume(&gpu, &config(), folder.path(), drop).err().unwrap();
+            assert!(matches!(error, Error::Device(_)), "{fault:?}: {error}");
+            assert_says(error, &[&gpu.info.name, says]);
+            assert_recovers(folder.path());
+        }
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_loses_nothing() {
+    // Writes to /dev/full fail as those to a full disk do.
+    let fill = |folder: &Path, name: &str| {
+        std::fs::create_dir_all(folder.join(".partial")).unwrap();
+        std::os::unix::fs::symlink("/dev/full", folder.join(".partial").join(name)).unwrap();
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let error = resume(&GPU, &config(), folder.path(), |epoch| {
+        if epoch == 1 {
+            ["checkpoint.json", "report.html"].iter().for_each(|name| fill(folder.path(), name));
+        }
+    });
+    assert_says(error.err().unwrap(), &["No space left"]);
+    assert_recovers(folder.path());
+
+    let before = Run::open(folder.path()).unwrap().summary.outcome;
+    fill(folder.path(), "run.json");
+    assert_says(
+        train(&PLANTED, &small("lightgcn", 1)).save(folder.path(), true).unwrap_err(),
+        &["run.json", "No space left"],
+    );
+    assert_eq!(Run::open(folder.path()).unwrap().summary.outcome, before);
+}
+
+#[test]
+fn a_nan_ends_training_and_is_never_saved() {
+    for model in recgraph::models::MODELS {
+        let (plan, none) =
+            (small(model.name, 3).plan(&PLANTED).unwrap(), recgraph::data::Pairs::empty(PLANTED.users.len()));
+        let mut fit = Fit::new(&GPU, &plan, &PLANTED, PLANTED.train.clone().into(), &none, 3).unwrap();
+        fit.advance(|_| Ok(())).unwrap();
+        let mut poisoned = fit.snapshot().unwrap();
+        poisoned.get_mut("users").unwrap().values[0] = f32::NAN;
+        fit.engine.upload(&poisoned, true).unwrap();
+        assert_says(fit.advance(|_| Ok(())).unwrap_err(), &["diverged in epoch 2"]);
+        assert!(matches!(fit.snapshot(), Err(Error::Diverged(_))));
+    }
+}

@@ -1,0 +1,89 @@
+//! Run folders: old ones open, and damaged ones do not.
+
+use std::path::Path;
+
+use recgraph::run::{FORMAT, Query, Run};
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::support::{GPU, Shell, assert_near, assert_says};
+
+/// Written by release 0.1.0, and never to be changed: every later release must open it.
+const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/run-format-1");
+const CHECKED: [&str; 6] = [
+    "run.json",
+    "names.json",
+    "pairs.safetensors",
+    "vectors.safetensors",
+    "weights.safetensors",
+    "evaluated.safetensors",
+];
+
+fn copy() -> Shell {
+    let shell = Shell::new();
+    shell.copy_folder(Path::new(FORMAT_1), "run");
+    shell
+}
+
+#[test]
+fn a_format_1_run_opens_whole() {
+    let run = Run::open(FORMAT_1).unwrap();
+    let list = run.recommend("ada", &Query::top(2)).unwrap();
+    assert_eq!((list[0].item, list[0].title), ("B392", "The Restless Seance"));
+    assert_near(list[0].score, 0.064725, 1e-6);
+    assert_eq!(run.explain("ada", list[0].item).unwrap().facts.len(), 2);
+    assert_eq!(run.weights().unwrap().keys().collect::<Vec<_>>(), ["entities", "items", "relations", "users", "w"]);
+    assert_near(run.evaluate(&GPU, &[20]).unwrap().test.get("recall@20").unwrap(), 0.118421, 1e-6);
+
+    let shell = copy();
+    shell.write("new.csv", "item,title,genre\nN1,Sequel,Travel\n");
+    assert_eq!(shell.csv("recommend run --user ada --new-items new.csv")[1][4], "Sequel");
+    shell.run("train example --config run/settings.toml --epochs 1 --out again");
+}
+
+#[test]
+fn a_truncated_altered_or_missing_file_is_refused() {
+    for name in CHECKED {
+        let shell = copy();
+        let (path, whole) = (shell.path(&format!("run/{name}")), shell.read(&format!("run/{name}")));
+        let mut altered = whole.clone();
+        let digit = (whole.len() / 2..).find(|&at| whole[at].is_ascii_digit() || !name.ends_with("json")).unwrap();
+        altered[digit] ^= 1;
+        for bytes in [&whole[..whole.len() / 2], &altered, &[]] {
+            std::fs::write(&path, bytes).unwrap();
+            shell.refuses("recommend run --user ada", &[name, "damaged"]);
+        }
+        std::fs::remove_file(&path).unwrap();
+        shell.refuses("evaluate run", &[name]);
+    }
+}
+
+#[test]
+fn a_newer_format_is_refused() {
+    let shell = copy();
+    shell.write("run/run.json", &format!(r#"{{"format": {}, "anything": 1}}"#, FORMAT + 1));
+    shell.refuses("evaluate run", &["newer format", "upgrade recgraph"]);
+}
+
+#[test]
+fn indices_are_checked_even_under_valid_checksums() {
+    for (name, array, word) in [
+        ("pairs.safetensors", "train.items", 0),
+        ("pairs.safetensors", "test.offsets", 1),
+        ("vectors.safetensors", "facts", 3),
+    ] {
+        let shell = copy();
+        let mut bytes = shell.read(&format!("run/{name}"));
+        let (header, tensors) = safetensors::SafeTensors::read_metadata(&bytes).unwrap();
+        let at = 8 + header + tensors.info(array).unwrap().data_offsets.0 + 4 * word;
+        bytes[at..at + 4].copy_from_slice(&4_000_000_000u32.to_le_bytes());
+        std::fs::write(shell.path(&format!("run/{name}")), &bytes).unwrap();
+
+        let hash = |bytes: &[u8]| Value::from(format!("{:016x}", xxh3_64(bytes)));
+        let mut manifest: Value = serde_json::from_slice(&shell.read("run/run.json")).unwrap();
+        manifest["content"]["checksums"][name] = hash(&bytes);
+        manifest["checksum"] = hash(manifest["content"].to_string().as_bytes());
+        shell.write("run/run.json", &manifest.to_string());
+        assert_says(Run::open(shell.path("run")).err().unwrap(), &[name, "invalid"]);
+    }
+}
