@@ -28,6 +28,8 @@ pub struct Stream {
     load: f64,
     belt: wgpu::util::StagingBelt,
     in_flight: VecDeque<wgpu::SubmissionIndex>,
+    /// Where downloads land. It is kept, because drivers are slow to allocate memory that the host can read.
+    readback: Option<wgpu::Buffer>,
     submitted: u32,
     beats: Buffer,
     heartbeat: Program,
@@ -40,7 +42,7 @@ impl Gpu {
         let heartbeat = self.compile(&[Dispatch::new(HEARTBEAT, "beat").bind("beats", &beats)])?;
         let belt = wgpu::util::StagingBelt::new(self.device.clone(), 1 << 20);
         let in_flight = VecDeque::new();
-        Ok(Stream { gpu: self.clone(), encoder: None, load: 0.0, belt, in_flight, submitted: 0, beats, heartbeat })
+        Ok(Stream { gpu: self.clone(), encoder: None, load: 0.0, belt, in_flight, readback: None, submitted: 0, beats, heartbeat })
     }
 }
 
@@ -212,23 +214,27 @@ impl Stream {
     }
 
     fn fetch(&mut self, source: &wgpu::Buffer, offset: usize, into: &mut [u8]) -> Result<()> {
-        let staging = self.gpu.allocate("readback", into.len() + 4, Usage::MAP_READ | Usage::COPY_DST);
         let (beats, size) = (self.beats.on(&self.gpu).clone(), into.len() as u64);
+        let staging = self.readback.take().filter(|kept| kept.size() >= size + 4);
+        let staging = staging.unwrap_or_else(|| self.gpu.allocate("readback", into.len() + 4, Usage::MAP_READ | Usage::COPY_DST));
         self.submit_with(|encoder| {
             encoder.copy_buffer_to_buffer(source, offset as u64, &staging, 0, size);
             encoder.copy_buffer_to_buffer(&beats, 0, &staging, size, 4);
         })?;
         let (sender, mapped) = mpsc::channel();
-        staging.map_async(wgpu::MapMode::Read, .., move |outcome| drop(sender.send(outcome)));
+        staging.map_async(wgpu::MapMode::Read, ..size + 4, move |outcome| drop(sender.send(outcome)));
         self.wait(0)?;
         let mapped = mapped.recv_timeout(PATIENCE).map_err(|error| self.gpu.fail(error))?;
         mapped.map_err(|error| self.gpu.fail(error))?;
-        let view = staging.get_mapped_range(..).map_err(|error| self.gpu.fail(error))?;
+        let view = staging.get_mapped_range(..size + 4).map_err(|error| self.gpu.fail(error))?;
         let (bytes, beats) = view.split_at(into.len());
         if beats != self.submitted.to_le_bytes() {
             return Err(self.gpu.fail("it dropped a submission, as after a watchdog timeout"));
         }
         into.copy_from_slice(bytes);
+        drop(view);
+        staging.unmap();
+        self.readback = Some(staging);
         Ok(())
     }
 }

@@ -58,8 +58,10 @@ impl Checkpoint {
     pub fn write(&mut self, folder: &Folder, current: &Tensors, kept: &Tensors) -> Result<()> {
         let slot = self.stored.as_ref().map_or(0, |(slot, _)| 1 - slot % 2);
         let arrays: Vec<_> = Array::all("current.", current).into_iter().chain(Array::all("kept.", kept)).collect();
-        self.stored = Some((slot, folder.write_arrays(TENSORS[slot], &arrays)?));
-        self.write_record(folder)?;
+        folder.together(|| {
+            self.stored = Some((slot, folder.write_arrays(TENSORS[slot], &arrays)?));
+            self.write_record(folder)
+        })?;
         folder.remove(TENSORS[1 - slot])
     }
 }

@@ -45,7 +45,7 @@ pub struct Run {
     evaluated: Option<Deferred>,
 }
 
-/// Everything that is text.
+/// Ids, titles and the graph, if the model used it.
 #[derive(Serialize, Deserialize)]
 struct Names {
     users: Ids,
@@ -56,7 +56,7 @@ struct Names {
     recipe: ItemRecipe,
 }
 
-/// A graph without its triples.
+/// A graph as JSON: without its triples, which are stored as an array.
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Knowledge")]
 struct Vocabulary {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::arrays::{Array, Arrays, Deferred};
 use super::folder::{Folder, damaged, read_checked, read_sealed};
 use super::{Names, Run, Served, Summary, checkpoint};
-use crate::data::{Fact, Pairs, Split};
+use crate::data::{Fact, Pairs, Split, Triple};
 use crate::ops::Facts;
 use crate::{Error, Result};
 
@@ -78,7 +78,8 @@ impl Run {
             [("offsets", pairs.offsets()), ("items", pairs.items())]
                 .map(|(kind, all)| Array::whole(&format!("{name}.{kind}"), 1, all))
         });
-        let mut files = vec![(PAIRS, pairs.collect()), (VECTORS, served), (WEIGHTS, Array::all("", weights))];
+        let triples = Array::whole("triples", 3, bytemuck::cast_slice(&self.names.graph.triples));
+        let mut files = vec![(PAIRS, pairs.chain([triples]).collect()), (VECTORS, served), (WEIGHTS, Array::all("", weights))];
         files.extend(evaluated.map(|tensors| (EVALUATED, Array::all("", tensors))));
 
         let mut checksums = BTreeMap::new();
@@ -111,13 +112,17 @@ impl Run {
 
         let rest = || -> Result<_> {
             let path = folder.join(NAMES);
-            let names: Names =
+            let mut names: Names =
                 serde_json::from_slice(&read_checked(&path, checksum(NAMES))?).map_err(|e| damaged(&path, e))?;
             if names.users.is_empty() || names.items.is_empty() || ![0, names.items.len()].contains(&names.titles.len())
             {
                 return Err(damaged(&path, "its lists do not fit each other"));
             }
             let stored = arrays(PAIRS)?;
+            let triples = stored.whole("triples")?;
+            let triples = bytemuck::try_cast_slice::<_, Triple>(&triples).ok();
+            let known = |triple: &Triple| names.knows(triple.relation, triple.head.max(triple.tail));
+            names.graph.triples = triples.filter(|all| all.iter().all(known)).ok_or_else(|| stored.invalid("triples"))?.to_vec();
             let [train, validation, test, disliked] = PARTS.map(|part| {
                 let (offsets, items) =
                     (stored.whole(&format!("{part}.offsets"))?, stored.whole(&format!("{part}.items"))?);
@@ -147,6 +152,12 @@ impl Run {
     }
 }
 
+impl Names {
+    fn knows(&self, relation: u32, node: u32) -> bool {
+        (relation as usize) < self.graph.relations.len() && (node as usize) < self.items.len() + self.graph.entities.len()
+    }
+}
+
 /// Each item's facts. A model with a knowledge graph has `described` = all of its items, and one without has none.
 fn read_facts(stored: &Arrays, names: &Names, described: usize) -> Result<Vec<Vec<(Fact, f32)>>> {
     let (rows, attention) = (stored.whole("facts")?, stored.real("attention")?.values);
@@ -155,9 +166,7 @@ fn read_facts(stored: &Arrays, names: &Names, described: usize) -> Result<Vec<Ve
     }
     let mut facts = vec![Vec::new(); described];
     for (&[item, relation, inverse, node], attention) in rows.as_chunks().0.iter().zip(attention) {
-        let known = (relation as usize) < names.graph.relations.len()
-            && (node as usize) < names.items.len() + names.graph.entities.len();
-        let own = facts.get_mut(item as usize).filter(|own| known && own.len() < Facts::MOST_PER_ITEM);
+        let own = facts.get_mut(item as usize).filter(|own| names.knows(relation, node) && own.len() < Facts::MOST_PER_ITEM);
         own.ok_or_else(|| stored.invalid("facts"))?.push((Fact { relation, inverse: inverse != 0, node }, attention));
     }
     Ok(facts)

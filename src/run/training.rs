@@ -256,7 +256,7 @@ impl Session<'_> {
             users: data.users.clone(),
             items: data.items.clone(),
             titles: data.titles.clone(),
-            graph: Knowledge { triples: Vec::new(), ..data.knowledge.clone() },
+            graph: if summary.uses_graph { data.knowledge.clone() } else { Knowledge::default() },
             recipe: data.recipe.clone(),
         };
         let (served, weights) = (Served { vectors, messages, facts, consistency }, Deferred::holding(weights));

@@ -14,9 +14,9 @@ fn recall(run: &Run) -> f64 {
 #[test]
 fn every_model_learns_planted_structure() {
     for model in MODELS {
-        let run = train(&PLANTED, &small(model.name, 15));
+        let run = train(&PLANTED, &small(model.name, 10));
         let popularity = run.summary.outcome.popularity.get("recall@20").unwrap();
-        assert!(recall(&run) > 1.25 * popularity, "{}: {} against {popularity}", model.name, recall(&run));
+        assert!(recall(&run) > 0.9 && popularity < 0.2, "{}: {} against {popularity}", model.name, recall(&run));
     }
 }
 
@@ -54,9 +54,9 @@ fn tables_larger_than_a_binding_train_alike() {
 
 #[test]
 fn sampled_negatives_learn_as_well_as_all() {
-    let [all, sampled] = [0, 64].map(|negatives| train(&PLANTED, &small("sgl", 15).set("negatives", negatives)));
+    let [all, sampled] = [0, 64].map(|negatives| train(&PLANTED, &small("sgl", 10).set("negatives", negatives)));
     assert_near(recall(&sampled), recall(&all), 0.04);
-    assert_near(sampled.summary.history.0[14].loss, all.summary.history.0[14].loss, 0.05);
+    assert_near(sampled.summary.history.0[9].loss, all.summary.history.0[9].loss, 0.05);
 }
 
 #[test]

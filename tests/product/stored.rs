@@ -47,7 +47,7 @@ fn a_truncated_altered_or_missing_file_is_refused() {
         let shell = copy();
         let (path, whole) = (shell.path(&format!("run/{name}")), shell.read(&format!("run/{name}")));
         let mut altered = whole.clone();
-        let digit = (whole.len() / 2..).find(|&at| whole[at].is_ascii_digit() || !name.ends_with("json")).unwrap();
+        let digit = (whole.len() / 8..).find(|&at| whole[at].is_ascii_digit() || !name.ends_with("json")).unwrap();
         altered[digit] ^= 1;
         for bytes in [&whole[..whole.len() / 2], &altered, &[]] {
             std::fs::write(&path, bytes).unwrap();

@@ -5,15 +5,24 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use rand::RngExt;
 use recgraph::Result;
-use recgraph::data::{Dataset, generate};
+use recgraph::data::{Dataset, Source, rng};
 use recgraph::gpu::{Gpu, GpuOptions};
 use recgraph::run::{Control, Run, Trainer};
 use recgraph::train::Config;
 use serde_json::Value;
 
-/// Planted clusters, with a graph that follows them.
-pub static PLANTED: LazyLock<Dataset> = LazyLock::new(|| generate(300, 200, 4500, 4, 7));
+/// Ten clusters of equally popular items, which the graph names. Each user has about half of one cluster.
+pub static PLANTED: LazyLock<Dataset> = LazyLock::new(|| {
+    let mut rng = rng(7, &[]);
+    let pairs = (0..300).flat_map(|user| (user % 10..200).step_by(10).map(move |item| format!("u{user},i{item}\n")));
+    let pairs: String = pairs.filter(|_| rng.random_bool(0.6)).collect();
+    let facts: String = (0..200).map(|item| format!("i{item},kind{},colour{}\n", item % 10, item % 7)).collect();
+    let table = |head: &str, rows| Source::Text { name: "planted.csv".into(), text: format!("{head}\n{rows}").into() };
+    let (pairs, items) = (table("user,item", pairs), table("item,kind,colour", facts));
+    Dataset::from_tables(pairs, None, None, None, Some(items), &Default::default()).unwrap()
+});
 pub static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::open(&gpu_options()).unwrap());
 /// Flags for a training that takes a moment.
 pub const QUICK: &str = "--model lightgcn --epochs 3 --set dim=8";
