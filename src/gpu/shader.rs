@@ -48,12 +48,17 @@ pub(super) struct Slot {
 }
 
 impl Dispatch {
+    /// This kernel's complete WGSL, not yet parsed.
+    pub fn source(&self) -> String {
+        self.variant.source()
+    }
+
     /// Assembles this kernel. No device is needed.
     ///
     /// # Panics
     /// If the shader is invalid, with naga's diagnostic.
     pub fn assemble(&self) -> Assembled {
-        let source = self.variant.source();
+        let source = self.source();
         let fail = |message: String| -> ! { panic!("shader {}: {message}", self.label()) };
         let module = naga::front::wgsl::parse_str(&source).unwrap_or_else(|e| fail(e.emit_to_string(&source)));
         let mut capabilities = Capabilities::default();
