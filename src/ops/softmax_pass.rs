@@ -82,7 +82,8 @@ impl Pass {
         Pass { kernel, half: false, width, rows, stage, blocks: 1 }
     }
 
-    /// `None` if even one tile of columns does not fit workgroup memory.
+    /// `None` if even one tile of columns does not fit workgroup memory, or a subgroup has more lanes than scores to
+    /// share among them four at a time.
     fn on_matrices(context: &Context, Matrix { tile, subgroup }: Matrix, dim: usize) -> Option<Pass> {
         let tiles = dim.div_ceil(tile);
         let registers = |out_tiles: usize| tile * tile * (2 * tiles + 4 * out_tiles) / (4 * subgroup);
@@ -90,6 +91,7 @@ impl Pass {
             (1..).find(|&blocks| registers(tiles.div_ceil(blocks)) <= REGISTERS || tiles * tile <= 128 * blocks)?;
         let out_tiles = tiles.div_ceil(blocks);
         let row_tiles = if 2 * registers(out_tiles) <= REGISTERS { 2 } else { 1 };
+        let lane_quads = Some(row_tiles * tile * tile / 4 / subgroup).filter(|&quads| quads > 0)?;
         let (width, rows) = (blocks * out_tiles * tile, 4 * row_tiles * tile);
         let memory = |stage: usize| stage * (2 * width + 16 + 4) + rows * (2 * tile + 16 + tile);
         let stage =
@@ -102,7 +104,7 @@ impl Pass {
             .constant("ROW_TILES", row_tiles)
             .constant("DIM_TILES", blocks * out_tiles)
             .constant("OUT_TILES", out_tiles)
-            .constant("LANE_QUADS", row_tiles * tile * tile / 4 / subgroup);
+            .constant("LANE_QUADS", lane_quads);
         Some(Pass { kernel, half: true, width, rows, stage, blocks })
     }
 
