@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use rand::RngExt;
 use recgraph::data::rng;
-use recgraph::ops::{FactView, Facts, Layout, aggregate, project};
+use recgraph::ops::{FactView, Facts, Layout, Rows, aggregate, project};
 
 use crate::support::batches::SHAPE;
 use crate::support::dense::{Dense, add, assert_close, dot};
@@ -80,7 +80,7 @@ fn check(variant: Variant, facts: &[[u32; 3]], sharpness: f64) {
     let w = rig.input(rig.random(2 * variant.dim), whole);
     let laid_out = Facts::new(&rig.context, SHAPE.users..SHAPE.nodes(), ROWS, RELATIONS, facts);
     let projected = project(&mut rig.tape, &relations, &w);
-    rig.watch(&projected, recgraph::ops::Rows::All);
+    rig.watch(&projected, Rows::All);
     let attention = RUNS.map(|(keep, dropout)| {
         let view = FactView::new(&rig.context, keep);
         let out = aggregate(&mut rig.tape, &laid_out, &x, &projected, view, dropout);

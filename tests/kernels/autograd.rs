@@ -152,11 +152,13 @@ fn check_fastest(name: &str) {
 #[test]
 fn lightgcn() {
     check_in_f32("lightgcn");
+    check("lightgcn", Variant::SOFTWARE.half(), false);
 }
 
 #[test]
 fn sgl() {
     check_in_f32("sgl");
+    check_fastest("sgl");
     check("sgl_sampled", Variant::CUT, true);
 }
 

@@ -50,11 +50,11 @@ fn variants() -> Vec<Variant> {
     let plain = [HARDWARE, SOFTWARE].map(|profile| Variant { profile, ..Variant::HARDWARE });
     let mut variants = vec![Variant::CUT, Variant { cut: true, ..Variant::SOFTWARE.half() }];
     variants.extend(plain.into_iter().flat_map(|variant| [8, 72, 512].map(|dim| variant.wide(dim))));
-    variants.extend([64, 256].map(|dim| Variant::HARDWARE.wide(dim)));
+    variants.extend([Variant::SOFTWARE.wide(256), Variant::HARDWARE.wide(64), Variant::HARDWARE.wide(256)]);
     for (tile, subgroup, kib) in [(8, 8, 32), (8, 32, 32), (16, 32, 48), (16, 64, 64), (16, 32, 16)] {
         let (matrix, workgroup_memory) = (Some(Matrix { tile, subgroup }), kib << 10);
         let profile = Profile { half: true, matrix, workgroup_memory, ..HARDWARE };
-        variants.extend([8, 64, 72, 256, 512].map(|dim| Variant { profile, dim, cut: false }));
+        variants.extend([8, 64, 72, 256, 264, 512].map(|dim| Variant { profile, dim, cut: false }));
     }
     variants
 }

@@ -137,8 +137,9 @@ fn cold_temperatures() {
 
 #[test]
 fn narrow_and_wide_rows() {
-    let variants = with_matrices(&[8, 64, 256].map(|dim| Variant::HARDWARE.wide(dim)));
-    for variant in variants.into_iter().chain([Variant::HARDWARE.wide(512)]) {
+    // 136 and 264 leave padding where a row is spread over threads or workgroups.
+    let hardware = with_matrices(&[8, 64, 136, 256, 264, 512].map(|dim| Variant::HARDWARE.wide(dim)));
+    for variant in hardware.into_iter().chain([64, 136, 264].map(|dim| Variant::SOFTWARE.wide(dim))) {
         SMALL.check(variant);
     }
 }

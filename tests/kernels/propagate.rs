@@ -35,6 +35,15 @@ fn noise(x: &Dense, epsilon: f32, draws: Draws) -> Dense {
     noise
 }
 
+/// The nodes of the first input, with the second, if there is one, in place of the items.
+fn first_layer(shape: &BatchShape, inputs: &[Dense]) -> Dense {
+    let mut layer = inputs[0].pick(0..shape.nodes());
+    if let Some(items) = inputs.get(1) {
+        layer.values[shape.users * layer.width..].copy_from_slice(&items.values);
+    }
+    layer
+}
+
 /// The total has a loss at the selected rows if only those are computed, and otherwise a gradient everywhere. Of the
 /// layers kept, the first has a gradient everywhere and the others at the selected rows.
 fn check(variant: Variant, shape: BatchShape, edges: &Edges, how: &Propagation, own_items: bool) {
@@ -61,10 +70,7 @@ fn check(variant: Variant, shape: BatchShape, edges: &Edges, how: &Propagation, 
     // Noise has no gradient, so each step's is that of the first evaluation, which is not nudged.
     let noises: [[OnceCell<Dense>; 4]; 2] = Default::default();
     rig.check(|inputs, draw| {
-        let mut layers = vec![inputs[0].pick(0..shape.nodes())];
-        if own_items {
-            layers[0].values[shape.users * variant.dim..].copy_from_slice(&inputs[1].values);
-        }
+        let mut layers = vec![first_layer(&shape, inputs)];
         let mask = Draws::new(draw.step.seed, 0);
         let dropout = |user, item| f64::from(mask.keeps(user, item, how.edge_keep)) / f64::from(how.edge_keep);
         for layer in 1..how.weights.len() {
@@ -130,6 +136,18 @@ fn a_dense_gradient_at_the_last_layer_rules_out_the_few_rows_path() {
 fn noise_after_each_layer() {
     let how = Propagation { layers: vec![1], noise: 0.2, exact: true, ..layers(2, Rows::Selected) };
     check_skewed(Variant::F32.map(Variant::half), SHAPE, how, false);
+}
+
+#[test]
+fn two_propagations_add_their_gradients() {
+    let (mut rig, edges) = (Rig::new(Variant::CUT, SHAPE, 0), Edges::skewed(&SHAPE));
+    let start = Start { nodes: rig.random_input(SHAPE.nodes()), items: Some(rig.random_input(SHAPE.items)) };
+    let how = Propagation { weights: vec![0.0, 1.0], ..layers(1, Rows::All) };
+    for _ in 0..2 {
+        let out = propagate(&mut rig.tape, &edges.graph(&rig.context), start.clone(), how.clone());
+        rig.probe(&out.total);
+    }
+    rig.check(|inputs, _| (0.0, vec![edges.spread(&first_layer(&SHAPE, inputs), |_, _| 1.0); 2]));
 }
 
 #[test]
