@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::Result;
 use crate::data::{Dataset, Split};
 use crate::gpu::{Dispatch, Gpu, Stream, footprint};
-use crate::rank::{Metrics, Ranking, Tally};
+use crate::rank::{Metrics, Ranking};
 use crate::train::{Engine, Plan, trust};
 
 /// Runs of a step, of which each dispatch's fastest counts.
@@ -77,10 +77,10 @@ pub fn time_model(gpu: &Gpu, plan: &Plan, data: &Dataset, split: &Split, epochs:
     let (mut rank_s, mut test) = (f64::MAX, Metrics::default());
     // The first run also pays for whatever a driver leaves until a pipeline's first use.
     for _ in 0..2 {
-        let (start, mut tally) = (Instant::now(), Tally::new(&split.test, &[20]));
+        let start = Instant::now();
         engine.encode()?;
-        ranker.run(&mut engine.stream, |lists| Ok(tally.add(lists)))?;
-        (test, rank_s) = (tally.metrics(), start.elapsed().as_secs_f64());
+        test = ranker.measure(&mut engine.stream, &split.test, &[20])?;
+        rank_s = start.elapsed().as_secs_f64();
     }
 
     let device_mib = footprint(engine.network.dispatches().chain(&selecting)) >> 20;

@@ -56,9 +56,12 @@ pub struct Gpu {
     pub(super) options: GpuOptions,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
-    pub(super) pipelines: Arc<Mutex<HashMap<(Variant, bool), Arc<Pipeline>>>>,
+    pub(super) pipelines: Arc<Mutex<Pipelines>>,
     failure: Arc<OnceLock<String>>,
 }
+
+/// By variant, and whether it is checked.
+type Pipelines = HashMap<(Variant, bool), Arc<Pipeline>>;
 
 const OUT_OF_MEMORY: &str = "it is out of memory";
 

@@ -128,7 +128,7 @@ impl Variant {
     }
 
     /// Expands lines up to the `#else` or `#end` that closes this block, and says whether it was `#else`.
-    fn expand<'a>(&self, lines: &mut dyn Iterator<Item = &'a str>) -> (Vec<String>, bool) {
+    fn expand(&self, lines: &mut dyn Iterator<Item = &str>) -> (Vec<String>, bool) {
         let mut out = Vec::new();
         while let Some(line) = lines.next() {
             if !line.trim_start().starts_with('#') || line.starts_with("#arg ") {

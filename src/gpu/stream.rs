@@ -42,7 +42,17 @@ impl Gpu {
         let heartbeat = self.compile(&[Dispatch::new(HEARTBEAT, "beat").bind("beats", &beats)])?;
         let belt = wgpu::util::StagingBelt::new(self.device.clone(), 1 << 20);
         let in_flight = VecDeque::new();
-        Ok(Stream { gpu: self.clone(), encoder: None, load: 0.0, belt, in_flight, readback: None, submitted: 0, beats, heartbeat })
+        Ok(Stream {
+            gpu: self.clone(),
+            encoder: None,
+            load: 0.0,
+            belt,
+            in_flight,
+            readback: None,
+            submitted: 0,
+            beats,
+            heartbeat,
+        })
     }
 }
 
@@ -216,7 +226,8 @@ impl Stream {
     fn fetch(&mut self, source: &wgpu::Buffer, offset: usize, into: &mut [u8]) -> Result<()> {
         let (beats, size) = (self.beats.on(&self.gpu).clone(), into.len() as u64);
         let staging = self.readback.take().filter(|kept| kept.size() >= size + 4);
-        let staging = staging.unwrap_or_else(|| self.gpu.allocate("readback", into.len() + 4, Usage::MAP_READ | Usage::COPY_DST));
+        let staging =
+            staging.unwrap_or_else(|| self.gpu.allocate("readback", into.len() + 4, Usage::MAP_READ | Usage::COPY_DST));
         self.submit_with(|encoder| {
             encoder.copy_buffer_to_buffer(source, offset as u64, &staging, 0, size);
             encoder.copy_buffer_to_buffer(&beats, 0, &staging, size, 4);

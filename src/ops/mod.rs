@@ -44,6 +44,7 @@ pub use info_nce::{Anchors, Contrast, Negatives, info_nce};
 pub use l2::l2;
 pub use project::project;
 pub use propagate::{Propagated, Propagation, Start, propagate};
+pub use softmax_pass::runs_on_matrices;
 pub use table::{Layout, Table};
 pub use tape::{Rows, Tape};
 pub use transe::{TripleBatch, TripleBuffers, transe};

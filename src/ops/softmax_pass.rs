@@ -1,7 +1,7 @@
 //! Shapes and launches the kernel at InfoNCE's heart, in f32 registers or on cooperative matrices.
 
 use super::table::OCT;
-use super::{Context, Tape};
+use super::{BatchShape, Context, Tape};
 use crate::gpu::{Buffer, Dispatch, Matrix, Profile};
 
 /// A pass's weights stay below 2 to this power, which leaves f16 the most room underneath.
@@ -45,6 +45,11 @@ pub struct Sums {
     pub totals: Buffer,
     pub splits: usize,
     written: bool,
+}
+
+/// Whether InfoNCE at this width and temperature runs on the profile's matrices.
+pub fn runs_on_matrices(profile: Profile, dim: usize, tau: f32) -> bool {
+    Pass::new(&Context::new(profile, BatchShape { users: 1, items: 1, pairs: 1, negatives: 0 }, 0, dim), tau).half
 }
 
 impl Pass {

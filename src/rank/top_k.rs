@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::{Metrics, Tally};
 use crate::Result;
 use crate::data::Pairs;
 use crate::gpu::{Buffer, Dispatch, Gpu, Profile, Program, Stream};
@@ -185,6 +186,16 @@ impl Ranker {
     /// Empties the lists, as [`Ranker::run`] does before each run of users.
     pub fn clear(&self, stream: &mut Stream) -> Result<()> {
         self.pieces.iter().take(1).try_for_each(|piece| stream.clear(&piece.heaps))
+    }
+
+    /// Ranks every user, and scores the lists against `held_out`.
+    pub fn measure(&self, stream: &mut Stream, held_out: &Pairs, cutoffs: &[usize]) -> Result<Metrics> {
+        let mut tally = Tally::new(held_out, cutoffs);
+        self.run(stream, |lists| {
+            tally.add(lists);
+            Ok(())
+        })?;
+        Ok(tally.metrics())
     }
 
     /// Ranks every user, handing the lists over a run of users at a time.

@@ -79,7 +79,8 @@ impl Run {
                 .map(|(kind, all)| Array::whole(&format!("{name}.{kind}"), 1, all))
         });
         let triples = Array::whole("triples", 3, bytemuck::cast_slice(&self.names.graph.triples));
-        let mut files = vec![(PAIRS, pairs.chain([triples]).collect()), (VECTORS, served), (WEIGHTS, Array::all("", weights))];
+        let mut files =
+            vec![(PAIRS, pairs.chain([triples]).collect()), (VECTORS, served), (WEIGHTS, Array::all("", weights))];
         files.extend(evaluated.map(|tensors| (EVALUATED, Array::all("", tensors))));
 
         let mut checksums = BTreeMap::new();
@@ -122,7 +123,8 @@ impl Run {
             let triples = stored.whole("triples")?;
             let triples = bytemuck::try_cast_slice::<_, Triple>(&triples).ok();
             let known = |triple: &Triple| names.knows(triple.relation, triple.head.max(triple.tail));
-            names.graph.triples = triples.filter(|all| all.iter().all(known)).ok_or_else(|| stored.invalid("triples"))?.to_vec();
+            names.graph.triples =
+                triples.filter(|all| all.iter().all(known)).ok_or_else(|| stored.invalid("triples"))?.to_vec();
             let [train, validation, test, disliked] = PARTS.map(|part| {
                 let (offsets, items) =
                     (stored.whole(&format!("{part}.offsets"))?, stored.whole(&format!("{part}.items"))?);
@@ -154,7 +156,8 @@ impl Run {
 
 impl Names {
     fn knows(&self, relation: u32, node: u32) -> bool {
-        (relation as usize) < self.graph.relations.len() && (node as usize) < self.items.len() + self.graph.entities.len()
+        (relation as usize) < self.graph.relations.len()
+            && (node as usize) < self.items.len() + self.graph.entities.len()
     }
 }
 
@@ -166,7 +169,8 @@ fn read_facts(stored: &Arrays, names: &Names, described: usize) -> Result<Vec<Ve
     }
     let mut facts = vec![Vec::new(); described];
     for (&[item, relation, inverse, node], attention) in rows.as_chunks().0.iter().zip(attention) {
-        let own = facts.get_mut(item as usize).filter(|own| names.knows(relation, node) && own.len() < Facts::MOST_PER_ITEM);
+        let own =
+            facts.get_mut(item as usize).filter(|own| names.knows(relation, node) && own.len() < Facts::MOST_PER_ITEM);
         own.ok_or_else(|| stored.invalid("facts"))?.push((Fact { relation, inverse: inverse != 0, node }, attention));
     }
     Ok(facts)

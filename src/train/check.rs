@@ -9,7 +9,7 @@ use crate::data::{Pairs, generate};
 use crate::gpu::{Gpu, Profile};
 use crate::ops::{
     Anchors, Batch, BatchShape, Context, Contrast, Graph, Layout, Negatives, Propagation, Rows, Step, Table, Tape,
-    info_nce, propagate,
+    info_nce, propagate, runs_on_matrices,
 };
 use crate::rank::{Ranking, best_on_host, dot};
 
@@ -17,7 +17,8 @@ use crate::rank::{Ranking, best_on_host, dot};
 const TOLERANCE: f32 = 0.02;
 /// The same for two f32 kernels, which add in different orders.
 const F32_TOLERANCE: f32 = 1e-3;
-const USERS: usize = 150;
+/// Enough for a pass over them to be split.
+const USERS: usize = 530;
 const ITEMS: usize = 70;
 
 /// How one kernel compared with what it should give.
@@ -114,7 +115,10 @@ fn check_top_k(gpu: &Gpu, hidden: &Pairs, dim: usize) -> Result<KernelCheck> {
 /// `gpu` with only the kernels that pass [`check_kernels`], and a note for each that does not.
 pub fn trust(gpu: &Gpu, plan: &super::Plan) -> Result<(Gpu, Vec<String>)> {
     let mut gpu = gpu.clone();
-    let checks = check_kernels(&mut gpu, plan.settings.whole("dim"), plan.settings.get("tau").is_some())?;
+    let (dim, tau) = (plan.settings.whole("dim"), plan.settings.get("tau"));
+    let on_matrices = tau.is_some_and(|tau| runs_on_matrices(gpu.profile, dim, tau as f32));
+    gpu.profile.matrix = gpu.profile.matrix.filter(|_| on_matrices);
+    let checks = check_kernels(&mut gpu, dim, on_matrices)?;
     let note = |KernelCheck { kernel, .. }| {
         format!(
             "{kernel} failed its check on {}, so f32 is used; please report `recgraph devices --check`",
@@ -131,7 +135,8 @@ fn trial(gpu: &Gpu, profile: Profile, pairs: &Pairs, dim: usize, contrast: bool)
     let context = Context::new(profile, shape, 0, dim);
     let (mut tape, x) = (Tape::for_batches(&context), Table::zeros("test vectors", shape.nodes(), context.layout));
     let out = if contrast {
-        let anchors = vec![Anchors { rows: x.clone(), crossed: false, weights: [1.0; 2] }];
+        // With two sets of anchors, passes add to earlier sums as well as overwrite.
+        let anchors = [false, true].map(|crossed| Anchors { rows: x.clone(), crossed, weights: [1.0; 2] }).to_vec();
         info_nce(&mut tape, Contrast { anchors, table: x.clone(), tau: 0.5, negatives: Negatives::Table });
         tape.backward();
         tape.gradient(&x, 0..x.rows)

@@ -9,7 +9,7 @@ use super::{Engine, Fitted, Plan, Tensors};
 use crate::Result;
 use crate::data::{Dataset, Pairs};
 use crate::gpu::Gpu;
-use crate::rank::{Metrics, Ranker, Ranking, Tally};
+use crate::rank::{Metrics, Ranker, Ranking};
 
 /// The prefix of the best epoch's weights in a snapshot.
 const BEST: &str = "best.";
@@ -96,10 +96,8 @@ impl Fit {
         let loss = self.engine.epoch(epoch, on_step)?;
         let mut report = Epoch { epoch, loss, train_s: start.elapsed().as_secs_f64(), validation: None };
         if let Some((ranker, held_out)) = &self.validation {
-            let mut tally = Tally::new(held_out, &self.cutoffs);
             self.engine.encode()?;
-            ranker.run(&mut self.engine.stream, |lists| Ok(tally.add(lists)))?;
-            report.validation = Some(tally.metrics());
+            report.validation = Some(ranker.measure(&mut self.engine.stream, held_out, &self.cutoffs)?);
             if self.progress.best().is_none_or(|best| report.score() > best.score()) {
                 self.best = self.engine.download(false)?;
             }

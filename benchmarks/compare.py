@@ -1,6 +1,6 @@
 """Times recgraph and the PyTorch baseline on the same data and device, and prints the ratios.
 
-    python baseline/compare.py DATA_DIR [--models kgcl cgcl lightgcn] [--epochs 3] [--set dim=256 batch=8192]
+    python benchmarks/compare.py DATA_DIR [--models kgcl cgcl lightgcn] [--epochs 3] [--set dim=256 batch=8192]
 
 Both sides train the `paper` presets on all training pairs. With CUDA, PyTorch runs in its tuned mode on its first GPU,
 and recgraph on the adapter at the same PCI address. Without it, PyTorch runs eagerly on the CPU, and recgraph on a
