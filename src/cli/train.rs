@@ -44,13 +44,14 @@ impl Train {
         let train = |config: &Config, folder: &Path| {
             let trainer = Trainer::new(&data, config.plan(&data)?).save_to(folder, self.out.existing());
             let mut display = Display { json: self.out.json, bar: output::bar() };
+            let mut shown = Ok(());
             let run = trainer.run(&gpu, |event| {
-                // Training outlives whoever was reading its progress: the run is saved all the same.
-                let _ = display.show(event);
+                // If the output fails, training goes on and the run is saved; the failure is reported afterwards.
+                shown = std::mem::replace(&mut shown, Ok(())).and(display.show(event));
                 if interrupted() { Control::Abort } else { Control::Continue }
             })?;
             output::note(format!("saved in {}; see {}", folder.display(), folder.join("report.html").display()));
-            Ok(run.summary.outcome.test)
+            shown.map(|()| run.summary.outcome.test)
         };
 
         let Some(seeds) = self.seeds else { return train(&config, &self.out.out).map(drop) };

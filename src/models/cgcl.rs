@@ -1,8 +1,8 @@
 //! CGCL (He, Sun, Lu and Fang, SIGIR 2023): contrast between the layers of one propagation.
 
 use super::Accepts::Real;
-use super::{INIT_STD, L2, Model, NEGATIVES, Net, Readout, Setting, TAU};
-use crate::ops::{Anchors, Contrast, FactView, Negatives, Propagation, Table, bpr, info_nce, l2, propagate};
+use super::{DataShape, INIT_STD, L2, Model, NEGATIVES, Net, Readout, Setting, TAU};
+use crate::ops::{Anchors, Contrast, Negatives, Propagation, Table, bpr, info_nce, l2, propagate};
 use crate::{Error, Result};
 
 // The authors sum these losses over a batch of 2,048 with weights 1e-5, 1e-5 and 1e-6; ours are means.
@@ -17,9 +17,11 @@ const SETTINGS: &[Setting] = &[
     Setting::new("candidate_structure", Real(0.0, 1e3), 0.002048, "Weight of the candidate structural-neighbour loss"),
 ];
 
-pub static CGCL: Model = Model { name: "cgcl", settings: &[SETTINGS], defaults: |_| vec![], declare };
-pub static BOTH: Model =
-    Model { name: "both", settings: &[SETTINGS, super::knowledge::KNOWLEDGE], defaults: |_| vec![], declare };
+pub static CGCL: Model = Model { name: "cgcl", settings: &[SETTINGS], defaults, declare };
+
+fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
+    if data.is_large() { vec![("init_std", 0.006)] } else { vec![("l2", 1e-4)] }
+}
 
 fn declare(net: &mut Net) -> Result<Readout> {
     let (settings, mean) = (net.settings, net.mean_of_layers());
@@ -27,8 +29,7 @@ fn declare(net: &mut Net) -> Result<Readout> {
         return Err(Error::Setting("cgcl contrasts layers 0 to 2, so layers must be at least 2".into()));
     }
     l2(&mut net.step, &net.nodes, settings.real("l2"));
-    let start = net.start(FactView::ALL);
-    let out = propagate(&mut net.step, &net.graph, start, Propagation { layers: vec![0, 1, 2], ..mean.clone() });
+    let out = propagate(&mut net.step, &net.graph, &net.nodes, Propagation { layers: vec![0, 1, 2], ..mean.clone() });
     bpr(&mut net.step, &out.total);
 
     let (first, odd, even) = (&out.layers[0], &out.layers[1], &out.layers[2]);

@@ -1,6 +1,6 @@
 //! Defaults, by simple rules of the data's size and density. `docs/results.md` says how they were chosen.
 
-use super::{Model, Settings, Value};
+use super::{Model, Settings, Value, cgcl, kgcl, lightgcn};
 use crate::Result;
 use crate::data::Dataset;
 
@@ -26,13 +26,52 @@ impl DataShape {
         DataShape { users: counts.users, items: counts.items, pairs, coverage }
     }
 
-    /// The model that measured best on such data.
-    pub fn best_model(&self) -> &'static Model {
-        &super::cgcl::CGCL
+    /// Whether it is the size of the published benchmarks, or larger. Smaller data gets settings that stay quick on a
+    /// software adapter.
+    pub fn is_large(&self) -> bool {
+        self.pairs >= 500_000
     }
 
+    /// Whether it is small, with many pairs for each item. There, contrast and facts measured no gain.
+    pub fn is_dense(&self) -> bool {
+        !self.is_large() && self.pairs >= 30 * self.items
+    }
+
+    /// The model that measured best on such data.
+    pub fn best_model(&self) -> &'static Model {
+        if self.is_large() {
+            &cgcl::CGCL
+        } else if self.coverage >= 0.5 && !self.is_dense() {
+            &kgcl::KGCL
+        } else {
+            &lightgcn::LIGHTGCN
+        }
+    }
+
+    /// For each model that has these settings.
     fn shared_defaults(&self) -> Vec<(&'static str, f64)> {
-        vec![("lr", 0.01)]
+        // Every step propagates over the whole graph, so an epoch is linear in the data only if its steps are bounded,
+        // and InfoNCE only if its negatives are.
+        let batch = match self.is_large() {
+            true => (self.pairs / 128).next_multiple_of(1024).clamp(8192, 1 << 21),
+            false => (self.pairs / 8).next_power_of_two().clamp(256, 16_384),
+        };
+        let negatives = ((1 << 28) / batch).clamp(4096, 32_768);
+        // Training keeps about 15 tables of this width: 3 GiB at each of the first two bounds.
+        let dim = match self.users + self.items {
+            ..=200_000 if self.is_large() => 256,
+            ..=400_000 if self.is_large() => 128,
+            _ => 64,
+        };
+        let by_size = match self.is_large() {
+            true => [("lr", 0.003), ("l2", 1e-4), ("patience", 15.0), ("epochs", 200.0)],
+            false => [("lr", 0.02), ("l2", 1e-3), ("patience", 20.0), ("epochs", 300.0)],
+        };
+        [("dim", dim), ("batch", batch), ("negatives", negatives)]
+            .map(|(key, n)| (key, n as f64))
+            .into_iter()
+            .chain(by_size)
+            .collect()
     }
 }
 

@@ -5,7 +5,7 @@
 use super::Accepts::{Flag, Real};
 use super::knowledge::KNOWLEDGE;
 use super::sgl::contrast_views;
-use super::{CL, L2, Model, NEGATIVES, Net, Readout, Setting, TAU};
+use super::{CL, DataShape, L2, Model, NEGATIVES, Net, Readout, Setting, TAU};
 use crate::Result;
 use crate::gpu::Buffer;
 use crate::ops::{FactView, MOST_KEPT, Propagation, bpr, keep_chances, l2, propagate, thin, uniform_chances};
@@ -23,7 +23,11 @@ const SETTINGS: &[Setting] = &[
     Setting::new("guided", Flag, 1.0, "Keep consistent items' interactions more often; if false, all alike"),
 ];
 
-pub static KGCL: Model = Model { name: "kgcl", settings: &[SETTINGS, KNOWLEDGE], defaults: |_| vec![], declare };
+pub static KGCL: Model = Model { name: "kgcl", settings: &[SETTINGS, KNOWLEDGE], defaults, declare };
+
+fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
+    if data.is_large() { vec![("lr", 0.002), ("l2", 0.0)] } else { vec![("cl", 0.02)] }
+}
 
 fn declare(net: &mut Net) -> Result<Readout> {
     let (settings, mean) = (net.settings, net.mean_of_layers());

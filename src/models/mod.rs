@@ -22,8 +22,7 @@ pub use settings::{Accepts, Setting, Settings, Value};
 use crate::Result;
 
 /// Every built-in model.
-pub static MODELS: &[&Model] =
-    &[&kgcl::KGCL, &cgcl::CGCL, &lightgcn::LIGHTGCN, &sgl::SGL, &xsimgcl::XSIMGCL, &cgcl::BOTH];
+pub static MODELS: &[&Model] = &[&kgcl::KGCL, &cgcl::CGCL, &lightgcn::LIGHTGCN, &sgl::SGL, &xsimgcl::XSIMGCL];
 
 /// A model's definition.
 pub struct Model {

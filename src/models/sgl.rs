@@ -1,14 +1,17 @@
 //! SGL (Wu et al., SIGIR 2021): LightGCN, plus contrast between two random views of the interaction graph.
 
-use super::{Accepts, CL, Model, NEGATIVES, Net, Readout, Setting, TAU, lightgcn};
+use super::{Accepts, CL, DataShape, Model, NEGATIVES, Net, Readout, Setting, TAU, lightgcn};
 use crate::Result;
 use crate::ops::{Anchors, Contrast, Graph, Negatives, Propagation, Start, info_nce, propagate, thin, uniform_chances};
 
 const VIEW_KEEP: Setting =
     Setting::new("view_keep", Accepts::Real(0.0, 1.0), 0.9, "Chance that a view keeps an interaction");
 
-pub static SGL: Model =
-    Model { name: "sgl", settings: &[&[TAU, CL, NEGATIVES, VIEW_KEEP]], defaults: |_| vec![], declare };
+pub static SGL: Model = Model { name: "sgl", settings: &[&[TAU, CL, NEGATIVES, VIEW_KEEP]], defaults, declare };
+
+fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
+    if data.is_large() { vec![] } else { vec![("cl", 0.02)] }
+}
 
 fn declare(net: &mut Net) -> Result<Readout> {
     let readout = (lightgcn::LIGHTGCN.declare)(net)?;

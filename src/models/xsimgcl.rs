@@ -1,6 +1,6 @@
 //! XSimGCL (Yu et al., TKDE 2023): one noisy propagation, whose final vectors are contrasted with its first layer.
 
-use super::{Accepts, CL, INIT_STD, LAYERS, Model, Net, Readout, Setting, TAU};
+use super::{Accepts, CL, DataShape, INIT_STD, LAYERS, Model, Net, Readout, Setting, TAU};
 use crate::Result;
 use crate::ops::{Anchors, Contrast, Negatives, Propagation, bpr, info_nce, l2, propagate};
 
@@ -12,7 +12,12 @@ const SETTINGS: &[Setting] = &[
     Setting::new("noise", Accepts::Real(0.0, 10.0), 0.2, "Length of the noise added to each row after each layer"),
 ];
 
-pub static XSIMGCL: Model = Model { name: "xsimgcl", settings: &[SETTINGS], defaults: |_| vec![], declare };
+pub static XSIMGCL: Model = Model { name: "xsimgcl", settings: &[SETTINGS], defaults, declare };
+
+/// At the published weight, contrast swamps the ranking loss on dense data.
+fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
+    if data.is_large() { vec![] } else { vec![("cl", 0.02), ("l2", 1e-4)] }
+}
 
 fn declare(net: &mut Net) -> Result<Readout> {
     let (settings, layers) = (net.settings, net.settings.whole("layers"));
