@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::segments::{Quad, Segment, Segments, lay_out};
+use super::segments::{CHUNK, Quad, Segment, Segments, lay_out};
 use super::{Context, Table, Tape};
 use crate::gpu::Buffer;
 
@@ -53,7 +53,7 @@ impl Facts {
                 rows.clone().map(|row| Segment { row: row as u32, entries: 0, payload: 0 }).collect();
             keyed.iter().for_each(|&(row, _)| segments[row as usize - rows.start].entries += 1);
             let entries = keyed.iter().map(|&(_, fact)| facts[fact as usize]);
-            Segments::fixed("facts (lower `neighbors`)", &lay_out(&context.profile, &segments, entries))
+            Segments::fixed("facts (lower `neighbors`)", &lay_out(&context.profile, CHUNK, &segments, entries))
         };
         let by_tail = list(items.start..table_rows, facts.iter().map(|f| (f[1], f[3])).collect());
         let by_key =

@@ -4,7 +4,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::segments::{Quad, Segment, Segments, lay_out};
+use super::segments::{CHUNK, Quad, Segment, Segments, lay_out};
 use super::{Context, Tape};
 use crate::Result;
 use crate::gpu::{Buffer, Profile, Stream};
@@ -151,7 +151,7 @@ impl Batch {
             ]);
             segments.extend((entries > 0).then_some(Segment { row, entries, payload: 0 }));
         }
-        let by_row = lay_out(profile, &segments, keys.iter().filter_map(sample));
+        let by_row = lay_out(profile, CHUNK, &segments, keys.iter().filter_map(sample));
         let [anchor_users, other_users, anchor_items, other_items] = groups.each_ref().map(|group| group.len() as u32);
         let selected = groups.concat();
         let step = Step {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Context;
-use super::segments::{Segment, Segments, lay_out, list_size};
+use super::segments::{CHUNK, Segment, Segments, lay_out, list_size};
 use super::table::{OCT, OCT_BYTES};
 use crate::data::Pairs;
 
@@ -46,7 +46,8 @@ impl Graph {
                 let padding = shape.nodes() as u32;
                 others.chunks(4).map(move |four| std::array::from_fn(|k| four.get(k).map_or(padding, |n| n + offset)))
             });
-            Segments::fixed("graph's edges", &lay_out(&profile, &segments.collect::<Vec<_>>(), entries))
+            // These entries are cheap, so larger chunks spare most graphs a second dispatch for every layer.
+            Segments::fixed("graph's edges", &lay_out(&profile, 2 * CHUNK, &segments.collect::<Vec<_>>(), entries))
         };
 
         let octs = context.layout.slab_octs as f64;

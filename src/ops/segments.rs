@@ -12,9 +12,9 @@ pub type Quad = [u32; 4];
 
 /// A task with more entries than this gets a whole workgroup.
 const LIGHT: u32 = 16;
-/// A row with more entries than this is cut into chunks. Together with the data limits, this keeps every loop far
-/// below the 65,535 iterations after which older lavapipe silently stops.
-const CHUNK: u32 = 512;
+/// A row with more entries than this is usually cut into chunks. Together with the data limits, this keeps every loop
+/// far below the 65,535 iterations after which older lavapipe silently stops.
+pub const CHUNK: u32 = 512;
 
 /// A row, how many entries it has, and a word for its kernel.
 #[derive(Clone, Copy)]
@@ -29,15 +29,15 @@ pub fn list_size(rows: usize, entries: usize) -> usize {
     1 + rows + entries + 2 * (entries / CHUNK as usize)
 }
 
-/// Lays a list out. `entries` holds each segment's entries in turn.
-pub fn lay_out(profile: &Profile, segments: &[Segment], entries: impl Iterator<Item = Quad>) -> Vec<Quad> {
+/// Lays a list out, in chunks of at least [`CHUNK`]. `entries` holds each segment's entries in turn.
+pub fn lay_out(profile: &Profile, chunk: u32, segments: &[Segment], entries: impl Iterator<Item = Quad>) -> Vec<Quad> {
     let (mut chunks, mut tasks, mut merges) = (Vec::new(), Vec::with_capacity(segments.len()), Vec::new());
     let mut first = 0;
     for &Segment { row, entries, payload } in segments {
         let end = first + entries;
-        if entries > CHUNK {
-            merges.push([row, chunks.len() as u32, chunks.len() as u32 + entries.div_ceil(CHUNK), payload]);
-            chunks.extend((first..end).step_by(CHUNK as usize).map(|at| [row, at, end.min(at + CHUNK), payload]));
+        if entries > chunk {
+            merges.push([row, chunks.len() as u32, chunks.len() as u32 + entries.div_ceil(chunk), payload]);
+            chunks.extend((first..end).step_by(chunk as usize).map(|at| [row, at, end.min(at + chunk), payload]));
         } else {
             tasks.push([row, first, end, payload]);
         }
@@ -65,7 +65,7 @@ pub fn lay_out(profile: &Profile, segments: &[Segment], entries: impl Iterator<I
 pub fn group(profile: &Profile, keyed: &[(u32, Quad)]) -> Vec<Quad> {
     let runs = keyed.chunk_by(|a, b| a.0 == b.0);
     let segments: Vec<_> = runs.map(|run| Segment { row: run[0].0, entries: run.len() as u32, payload: 0 }).collect();
-    lay_out(profile, &segments, keyed.iter().map(|&(_, entry)| entry))
+    lay_out(profile, CHUNK, &segments, keyed.iter().map(|&(_, entry)| entry))
 }
 
 /// A list on the device, with bounds on its header's counts.

@@ -160,8 +160,8 @@ fn hubs() {
 
 #[test]
 fn chunked_rows_wider_than_a_team() {
-    let shape = BatchShape { users: 2101, items: 3, ..FEW };
-    let edges = Edges((0..2100).flat_map(|user| [[user, 2101], [user, 2102]]).take(4190).collect());
+    let shape = BatchShape { users: 4151, items: 3, ..FEW };
+    let edges = Edges((0..4150).flat_map(|user| [[user, 4151], [user, 4152]]).take(8289).collect());
     for variant in [Variant::HARDWARE, Variant::CUT] {
         check(variant, shape, &edges, &layers(3, Rows::All), false);
     }

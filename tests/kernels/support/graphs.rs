@@ -24,7 +24,7 @@ impl Edges {
 
     /// An item with 100,000 users, and others on both sides of the degrees at which a row turns heavy or is chunked.
     pub fn hubs() -> Edges {
-        let degrees = [100_000, 2049, 2048, 0, 4097, 65, 64, 1, 5];
+        let degrees = [100_000, 4097, 4096, 0, 8193, 65, 64, 1, 5];
         let edges = |(item, degree)| (0..degree).map(move |user| [user + 11 * item, HUBS.users + item]);
         Edges(degrees.into_iter().enumerate().flat_map(edges).collect())
     }
