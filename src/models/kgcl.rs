@@ -26,7 +26,7 @@ const SETTINGS: &[Setting] = &[
 pub static KGCL: Model = Model { name: "kgcl", settings: &[SETTINGS, KNOWLEDGE], defaults, declare };
 
 fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
-    if data.is_large() { vec![("lr", 0.002), ("l2", 0.0)] } else { vec![("cl", 0.02)] }
+    if data.is_large() { vec![("lr", 0.002), ("l2", 0.0)] } else { vec![("cl", 0.02), ("neighbors", 0.0)] }
 }
 
 fn declare(net: &mut Net) -> Result<Readout> {
