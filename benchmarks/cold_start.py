@@ -2,8 +2,8 @@
 
     python benchmarks/cold_start.py DATA_DIR [KEY=VALUE ...]
 
-DATA_DIR holds train.txt, test.txt and kg_final.txt. One KGCL is trained without a tenth of the users, who then get lists
-from their training items alone; another without a tenth of the items, which are then ranked from their facts alone.
+DATA_DIR holds train.txt, test.txt and kg_final.txt. One KGCL is trained without a tenth of the users, who then get
+lists from their training items alone; another without a tenth of the items, which are ranked from their facts alone.
 """
 
 import argparse
@@ -55,7 +55,9 @@ def new_users(folder: Path, known: Lists, test: Lists, triples: list[list[str]],
 def new_items(folder: Path, known: Lists, test: Lists, triples: list[list[str]], settings: dict[str, Any]) -> None:
     every = sorted({item for items in known.values() for item in items})
     new = set(random.Random(0).sample(every, len(every) // 10))
-    parts = [{user: [item for item in items if item not in new] for user, items in part.items()} for part in (known, test)]
+    parts = [
+        {user: [item for item in items if item not in new] for user, items in part.items()} for part in (known, test)
+    ]
     run = train(folder, parts, [triple for triple in triples if not new & {triple[0], triple[2]}], settings)
     (folder / "new.txt").write_text("".join(" ".join(triple) + "\n" for triple in triples if triple[0] in new))
     lists = run.recommend_many(k=K, new_items=folder / "new.txt")
