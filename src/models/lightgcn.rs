@@ -1,10 +1,15 @@
 //! LightGCN (He et al., SIGIR 2020): BPR on the mean of the propagated layers.
 
-use super::{Model, Net, Readout};
+use super::{DataShape, Model, Net, Readout};
 use crate::Result;
 use crate::ops::{bpr, l2, propagate};
 
-pub static LIGHTGCN: Model = Model { name: "lightgcn", settings: &[], defaults: |_| vec![], declare };
+pub static LIGHTGCN: Model = Model { name: "lightgcn", settings: &[], defaults, declare };
+
+/// It climbs slowly and its epochs are cheap, so on small data it waits longer for a better one.
+fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
+    if data.pairs < 250_000 { vec![("patience", 50.0)] } else { vec![] }
+}
 
 fn declare(net: &mut Net) -> Result<Readout> {
     l2(&mut net.step, &net.nodes, net.settings.real("l2"));
