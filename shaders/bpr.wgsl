@@ -3,25 +3,12 @@
 var<storage, read> x: array<Oct>;  // [N, OCTS]
 
 #kernel forward
-// Runs under dots.wgsl, over the pairs. Adds to the loss.
-var<storage, read> samples: array<vec4u>;     // [B] rows u, i, j
-var<storage, read_write> slopes: array<f32>;  // [B] ∂loss / ∂(score difference)
-var<storage, read_write> loss: array<f32>;    // [B]
-
-fn wanted(index: u32) -> bool {
-    return index < step.pairs;
-}
+// Ends in margin.wgsl.
+var<storage, read> samples: array<vec4u>;  // [B] rows u, i, j
 
 fn products(index: u32, oct: u32) -> vec4f {
     let at = samples[index] * OCTS + oct;
     return vec4f(inner(x[at.x], x[at.z] - x[at.y]), 0.0, 0.0, 0.0);
-}
-
-fn conclude(index: u32, sums: vec4f) {
-    if wanted(index) {
-        slopes[index] = step.share * sigmoid(sums.x);
-        loss[index] += step.share * softplus(sums.x);
-    }
 }
 
 #kernel backward

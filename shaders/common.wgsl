@@ -49,14 +49,6 @@ fn inverse_length(squared: f32) -> f32 {
     return select(inverseSqrt(max(squared, 1e-16)), 0.0, squared < 1e-16);
 }
 
-fn softplus(x: f32) -> f32 {
-    return max(x, 0.0) + log(1.0 + exp(-abs(x)));
-}
-
-fn sigmoid(x: f32) -> f32 {
-    return 1.0 / (1.0 + exp(min(-x, 80.0)));
-}
-
 // Random bits for four keys. Every draw is a function of its key and a seed, so a backward pass recomputes its masks.
 fn draw4(seed: u32, a: vec4u, b: vec4u) -> vec4u {
     var x = (a * 0x9e3779b1u + b * 0x85ebca77u) ^ vec4u(seed);

@@ -17,24 +17,10 @@ fn signs(v: Oct) -> Oct {
 }
 
 #kernel forward
-// Runs under dots.wgsl, over the triples. Adds to the loss.
-var<storage, read_write> slopes: array<f32>;  // [B] ∂loss / ∂(distance difference)
-var<storage, read_write> loss: array<f32>;    // [B]
-
-fn wanted(index: u32) -> bool {
-    return index < step.pairs;
-}
-
+// Ends in margin.wgsl.
 fn products(index: u32, oct: u32) -> vec4f {
     let gap = gaps(index, oct);
     return vec4f(inner(gap[0], signs(gap[0])) - inner(gap[1], signs(gap[1])), 0.0, 0.0, 0.0);
-}
-
-fn conclude(index: u32, sums: vec4f) {
-    if wanted(index) {
-        slopes[index] = step.share * sigmoid(sums.x);
-        loss[index] += step.share * softplus(sums.x);
-    }
 }
 
 #kernel backward

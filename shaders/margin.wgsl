@@ -1,0 +1,17 @@
+// loss = mean softplus(margin): how BPR's and TransE's forward kernels end. They run under dots.wgsl, over the batch,
+// and their products sum to each sample's margin. Adds to the loss.
+
+var<storage, read_write> slopes: array<f32>;  // [B] ∂loss / ∂margin
+var<storage, read_write> loss: array<f32>;    // [B]
+
+fn wanted(index: u32) -> bool {
+    return index < step.pairs;
+}
+
+fn conclude(index: u32, sums: vec4f) {
+    if wanted(index) {
+        let margin = sums.x;
+        slopes[index] = step.share / (1.0 + exp(min(-margin, 80.0)));
+        loss[index] += step.share * (max(margin, 0.0) + log(1.0 + exp(-abs(margin))));
+    }
+}
