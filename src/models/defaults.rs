@@ -33,7 +33,7 @@ impl DataShape {
     }
 
     /// Whether it is small, with many pairs for each item. There, contrast and facts measured no gain.
-    pub fn is_dense(&self) -> bool {
+    fn is_dense(&self) -> bool {
         !self.is_large() && self.pairs >= 30 * self.items
     }
 
