@@ -32,9 +32,9 @@ impl DataShape {
         self.pairs >= 500_000
     }
 
-    /// Whether it is small, with many pairs for each item. There, contrast and facts measured no gain.
+    /// Whether it has many pairs for each item. On such small data, contrast and facts measured no gain.
     fn is_dense(&self) -> bool {
-        !self.is_large() && self.pairs >= 30 * self.items
+        self.pairs >= 30 * self.items
     }
 
     /// The model that measured best on such data.

@@ -14,6 +14,11 @@ pub struct Graph {
 }
 
 impl Graph {
+    /// A node's factor in `Â`.
+    pub(crate) fn scale(degree: usize) -> f32 {
+        if degree == 0 { 0.0 } else { (degree as f32).sqrt().recip() }
+    }
+
     /// The graph of these pairs, normalised by `1/√degree` at both ends.
     ///
     /// # Panics
@@ -39,7 +44,7 @@ impl Graph {
         let part = |rows: Range<usize>| {
             let segments = rows.clone().map(|row| {
                 let degree = neighbours(row).0.len();
-                let scale = if degree == 0 { 0.0 } else { (degree as f32).sqrt().recip() };
+                let scale = Graph::scale(degree);
                 Segment { row: row as u32, entries: degree.div_ceil(4) as u32, payload: scale.to_bits() }
             });
             let entries = rows.map(neighbours).flat_map(|(others, offset)| {

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::recommend::Listing;
 use super::{Outcome, Query, Run, ServedOn};
+use crate::Result;
 use crate::gpu::Gpu;
-use crate::rank::{Scored, Tally};
-use crate::{Error, Result};
+use crate::rank::{Scored, Tally, longest_cutoff};
 
 /// Users and items are each cut into at most this many groups.
 const GROUPS: usize = 5;
@@ -57,10 +57,7 @@ impl Run {
     }
 
     pub(super) fn analyse(&self, gpu: &Gpu, cutoffs: &[usize]) -> Result<(Outcome, Analysis)> {
-        let (Some(&first), Some(&longest), false) = (cutoffs.first(), cutoffs.iter().max(), cutoffs.contains(&0))
-        else {
-            return Err(Error::Setting("cutoffs must be one or more list lengths, each at least 1".into()));
-        };
+        let (longest, first) = (longest_cutoff(cutoffs)?, cutoffs[0]);
         let (test, known, items) =
             (&self.split.test, ServedOn::TrainAndValidation.pairs(&self.split), self.items().len());
         let degrees = known.item_degrees(items);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::{DataOptions, Dataset, SplitBy, SplitOptions};
 use crate::models::{DataShape, MODELS, Model, Settings, Value, unknown};
+use crate::rank::longest_cutoff;
 use crate::{Error, Result};
 
 /// A named set of settings.
@@ -159,9 +160,7 @@ impl Config {
     }
 
     fn apply(&self, model: &Model, mut settings: Settings) -> Result<Settings> {
-        if self.cutoffs.is_empty() || self.cutoffs.contains(&0) {
-            return Err(Error::Setting("cutoffs must be one or more list lengths, each at least 1".into()));
-        }
+        longest_cutoff(&self.cutoffs)?;
         if i64::try_from(self.seed).is_err() {
             return Err(Error::Setting(format!("seed must be at most {}", i64::MAX)));
         }

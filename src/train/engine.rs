@@ -8,7 +8,7 @@ use super::{Plan, Tensor, Tensors};
 use crate::data::{Dataset, Fact, Pairs};
 use crate::gpu::{Dispatch, Gpu, Program, Stream, footprint};
 use crate::models::{Network, Weight};
-use crate::ops::{Parameter, Table, Tape};
+use crate::ops::{Graph, Parameter, Table, Tape};
 use crate::{Error, Result};
 
 /// Losses start near 1 to 10, so one above this has diverged although it is still finite.
@@ -203,7 +203,7 @@ impl Engine {
         for (message, degree) in
             messages.values.chunks_exact_mut(width).zip(self.schedule.pairs.item_degrees(shape.items))
         {
-            let scale = if degree == 0 { 0.0 } else { (degree as f32).sqrt().recip() };
+            let scale = Graph::scale(degree as usize);
             message.iter_mut().for_each(|value| *value *= scale);
         }
 

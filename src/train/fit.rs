@@ -9,7 +9,7 @@ use super::{Engine, Fitted, Plan, Tensors};
 use crate::Result;
 use crate::data::{Dataset, Pairs};
 use crate::gpu::Gpu;
-use crate::rank::{Metrics, Ranker, Ranking};
+use crate::rank::{Metrics, Ranker, Ranking, longest_cutoff};
 
 /// The prefix of the best epoch's weights in a snapshot.
 const BEST: &str = "best.";
@@ -72,7 +72,7 @@ impl Fit {
         epochs: usize,
     ) -> Result<Fit> {
         let cutoffs = plan.config.cutoffs.clone();
-        let (k, mut ranking) = (cutoffs.iter().copied().max().unwrap_or(1), None);
+        let (k, mut ranking) = (longest_cutoff(&cutoffs)?, None);
         let engine = Engine::new(gpu, plan, data, pairs.clone(), |network| {
             let wanted = Ranking { vectors: &network.finals.1, hidden: &pairs, allowed: None, k };
             ranking = (!validation.is_empty()).then(|| wanted.plan(&gpu.profile));
