@@ -32,16 +32,19 @@ impl DataShape {
         self.pairs >= 500_000
     }
 
-    /// Whether it has many pairs for each item. On such small data, contrast and facts measured no gain.
-    fn is_dense(&self) -> bool {
-        self.pairs >= 30 * self.items
+    /// Whether users and items have many pairs each. On such data, contrast and facts measured no gain, and contrast
+    /// can hold a model near chance for longer than stopping waits.
+    pub fn is_dense(&self) -> bool {
+        self.pairs >= 25 * (self.users + self.items)
     }
 
     /// The model that measured best on such data.
     pub fn best_model(&self) -> &'static Model {
-        if self.is_large() {
+        if self.is_dense() {
+            &lightgcn::LIGHTGCN
+        } else if self.is_large() {
             &cgcl::CGCL
-        } else if self.coverage >= 0.5 && !self.is_dense() {
+        } else if self.coverage >= 0.5 {
             &kgcl::KGCL
         } else {
             &lightgcn::LIGHTGCN

@@ -6,9 +6,14 @@ use crate::ops::{bpr, l2, propagate};
 
 pub static LIGHTGCN: Model = Model { name: "lightgcn", settings: &[], defaults, declare };
 
-/// It climbs slowly and its epochs are cheap, so on small data it waits longer for a better one.
 fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
-    if data.pairs < 250_000 { vec![("patience", 50.0)] } else { vec![] }
+    let rules = [
+        (data.is_dense(), ("l2", 1e-3)),
+        (!data.is_dense() && !data.is_large(), ("layers", 4.0)),
+        // It climbs slowly and its epochs are cheap, so on small data it waits longer for a better one.
+        (data.pairs < 250_000, ("patience", 50.0)),
+    ];
+    rules.into_iter().filter_map(|(applies, setting)| applies.then_some(setting)).collect()
 }
 
 fn declare(net: &mut Net) -> Result<Readout> {

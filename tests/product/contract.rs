@@ -92,6 +92,20 @@ fn refitting_changes_only_what_it_should() {
 }
 
 #[test]
+fn the_default_model_follows_size_density_and_coverage() {
+    for (name, users, items, pairs, coverage, model) in [
+        ("Last.fm", 1872, 3846, 21_173, 1.0, "kgcl"),
+        ("Last.fm without its graph", 1872, 3846, 21_173, 0.0, "lightgcn"),
+        ("MovieLens-100K", 943, 1682, 100_000, 0.95, "lightgcn"),
+        ("Amazon-Book", 70_679, 24_915, 846_434, 0.18, "cgcl"),
+        ("Gowalla", 29_858, 40_981, 1_027_370, 0.0, "cgcl"),
+        ("MovieLens-1M with every rating", 6040, 3706, 1_000_209, 1.0, "lightgcn"),
+    ] {
+        assert_eq!(DataShape { users, items, pairs, coverage }.best_model().name, model, "{name}");
+    }
+}
+
+#[test]
 fn defaults_are_valid_and_keep_the_steps_of_an_epoch_bounded() {
     for model in MODELS {
         for pairs in [2, 1000, 50_000, 800_000, 4_200_000, 42_000_000, 300_000_000] {
