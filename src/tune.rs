@@ -13,7 +13,7 @@ use crate::data::{Dataset, Rng, rng};
 use crate::gpu::Gpu;
 use crate::models::Value;
 use crate::run::folder::{Folder, read_sealed};
-use crate::run::{Existing, refuse_changed};
+use crate::run::{Existing, Origin};
 use crate::train::{Config, Epoch, Fit, Plan, trust};
 use crate::{Error, Result};
 
@@ -88,7 +88,7 @@ impl Space {
                 "dim" | "noise" => times(&[0.5, 1.0, 2.0]),
                 "tau" => times(&[0.75, 1.0, 1.5, 2.0]),
                 "layers" => vec![2.0, 3.0, 4.0],
-                "l2" => vec![0.0, 1e-5, 1e-4, 1e-3],
+                "l2" => vec![0.0, 1e-5, 1e-4, 1e-3, 3e-3, 1e-2],
                 _ => return None,
             };
             let rounded = numbers.into_iter().filter_map(|number| format!("{number:.5e}").parse().ok());
@@ -98,6 +98,12 @@ impl Space {
             ))
         });
         Space(choices.collect())
+    }
+
+    /// Whether it is [`Space::around`] this plan, or a part of that.
+    fn is_built_in(&self, plan: &Plan) -> bool {
+        let whole = Space::around(plan, &Config::default());
+        self.0.iter().all(|(key, choice)| whole.0.get(key) == Some(choice))
     }
 
     fn check(&self, plan: &Plan) -> Result<()> {
@@ -186,8 +192,8 @@ pub struct Search<'a> {
 
 #[derive(Serialize, Deserialize)]
 struct Record {
-    config: Config,
-    fingerprint: String,
+    #[serde(flatten)]
+    origin: Origin,
     space: Space,
     trials: Vec<Trial>,
 }
@@ -208,11 +214,11 @@ impl Search<'_> {
             return Err(Error::Setting("tuning needs validation pairs; give --validation a share above 0".into()));
         }
         let (folder, start, train) = (Folder::lock(out)?, Instant::now(), Arc::new(split.train));
-        let mut record = self.claim(&folder, existing)?;
+        let (mut record, start_plan) = self.claim(&folder, existing)?;
         let out_of_time = || self.time.is_some_and(|time| start.elapsed() >= time);
 
         while record.trials.len() < self.trials && (record.trials.is_empty() || !out_of_time()) {
-            let Some((settings, plan)) = self.next(&record.trials) else { break };
+            let Some((settings, plan)) = record.next(&start_plan, self.data) else { break };
             let (number, gpu) = (record.trials.len() + 1, trust(gpu, &plan)?.0);
             let mut fit =
                 Fit::new(&gpu, &plan, self.data, train.clone(), &split.validation, plan.settings.whole("epochs"))?;
@@ -248,36 +254,44 @@ impl Search<'_> {
         Ok(record.trials)
     }
 
-    fn claim(&self, folder: &Folder, existing: Existing) -> Result<Record> {
-        let (config, fingerprint, path) = (self.plan.config.clone(), self.data.fingerprint(), folder.path.display());
+    /// The record to continue, and the plan that its trials vary.
+    fn claim(&self, folder: &Folder, existing: Existing) -> Result<(Record, Plan)> {
+        let path = folder.path.display();
         if existing == Existing::Resume && folder.has(RECORD) {
             let mut record: Record = read_sealed(&folder.path.join(RECORD))?;
-            refuse_changed(folder, (&record.config, &record.fingerprint), (&config, &fingerprint))?;
-            if record.space != self.space {
+            let plan = record.origin.continued(folder, &self.plan, self.data)?;
+            // The built-in space is a default too.
+            let keeps_space = record.origin.is_another_release() && self.space.is_built_in(&self.plan);
+            if record.space != self.space && !keeps_space {
                 return Err(Error::Run(format!(
                     "cannot resume {path}: the space has changed; start again with --overwrite"
                 )));
             }
             record.trials.retain(|trial| trial.ending != Ending::OutOfTime);
-            return Ok(record);
+            return Ok((record, plan));
         }
         if existing != Existing::Overwrite && (folder.has(RECORD) || folder.has(BEST_CONFIG)) {
             return Err(Error::Run(format!(
                 "{path} already holds a search; continue it with --resume, or pass --overwrite"
             )));
         }
-        Ok(Record { config, fingerprint, space: self.space.clone(), trials: Vec::new() })
+        let record =
+            Record { origin: Origin::new(&self.plan, self.data), space: self.space.clone(), trials: Vec::new() };
+        Ok((record, self.plan.clone()))
     }
+}
 
+impl Record {
     /// Settings that no trial has had, and their plan.
-    fn next(&self, earlier: &[Trial]) -> Option<(BTreeMap<String, Value>, Plan)> {
-        let mut rng = rng(self.plan.config.seed, &[DRAWS, earlier.len() as u64]);
+    fn next(&self, start: &Plan, data: &Dataset) -> Option<(BTreeMap<String, Value>, Plan)> {
+        let earlier = &self.trials;
+        let mut rng = rng(start.config.seed, &[DRAWS, earlier.len() as u64]);
         (0..ATTEMPTS).find_map(|_| {
-            let mut config = self.plan.config.clone();
+            let mut config = start.config.clone();
             for (key, choice) in self.space.0.iter().filter(|_| !earlier.is_empty()) {
                 config.settings.insert(key.clone(), choice.draw(&mut rng)?);
             }
-            let plan = config.plan_for(self.plan.model, self.data).ok()?;
+            let plan = config.plan_for(start.model, data).ok()?;
             let mut settings = plan.config.settings.clone();
             settings.retain(|key, _| self.space.0.contains_key(key));
             earlier.iter().all(|trial| trial.settings != settings).then_some((settings, plan))

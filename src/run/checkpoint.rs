@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::arrays::{Array, Arrays};
 use super::folder::{Folder, read_sealed};
-use crate::train::{Config, Progress, Tensors};
+use super::origin::Origin;
+use crate::train::{Progress, Tensors};
 use crate::{Error, Result};
 
 pub(super) const RECORD: &str = "checkpoint.json";
@@ -16,8 +17,8 @@ const TENSORS: [&str; 2] = ["checkpoint-a.safetensors", "checkpoint-b.safetensor
 /// Where a training stands.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
-    pub config: Config,
-    pub fingerprint: String,
+    #[serde(flatten)]
+    pub origin: Origin,
     /// The adapter and kernels, in words.
     pub device: String,
     /// The epochs of each phase that has begun; the last is under way.
@@ -35,8 +36,8 @@ pub struct Saved {
 
 impl Checkpoint {
     /// A training that has not begun.
-    pub fn new(config: &Config, fingerprint: &str, device: String) -> Checkpoint {
-        Checkpoint { config: config.clone(), fingerprint: fingerprint.into(), device, phases: Vec::new(), stored: None }
+    pub fn new(origin: Origin, device: String) -> Checkpoint {
+        Checkpoint { origin, device, phases: Vec::new(), stored: None }
     }
 
     /// The folder's checkpoint, if it has one.
@@ -77,24 +78,4 @@ pub fn refuse_unfinished(folder: &Folder, ways_out: &str) -> Result<()> {
 /// Removes the checkpoint: the record first, so that none ever names a missing file.
 pub fn remove(folder: &Folder) -> Result<()> {
     [RECORD].iter().chain(&TENSORS).try_for_each(|name| folder.remove(name))
-}
-
-/// Refuses to continue work that was begun on other data or with other settings.
-pub fn refuse_changed(folder: &Folder, was: (&Config, &str), now: (&Config, &str)) -> Result<()> {
-    let refuse = |what: String| {
-        let path = folder.path.display();
-        Err(Error::Run(format!(
-            "cannot resume {path}: {what}. Repeat the original command, or start again with --overwrite"
-        )))
-    };
-    if was.1 != now.1 {
-        return refuse("the data has changed".into());
-    }
-    // How the data was read does not matter if it is the same data, nor where the settings came from.
-    let [was, now] = [was.0, now.0]
-        .map(|config| serde_json::json!(Config { data: Default::default(), preset: None, ..config.clone() }));
-    match now.as_object().into_iter().flatten().find(|(key, value)| was[key] != **value) {
-        Some((key, value)) => refuse(format!("the setting `{key}` has changed from {} to {value}", was[key])),
-        None => Ok(()),
-    }
 }

@@ -6,6 +6,7 @@ mod checkpoint;
 mod explain;
 mod export;
 pub(crate) mod folder;
+mod origin;
 mod recommend;
 mod report;
 mod store;
@@ -14,9 +15,9 @@ mod text;
 mod training;
 
 pub use analysis::{Analysis, Group};
-pub(crate) use checkpoint::refuse_changed;
 pub use explain::{AttendedFact, Contribution, Explanation};
 pub use folder::FORMAT;
+pub(crate) use origin::Origin;
 pub use recommend::{Catalogue, Query, Recommendation, Which};
 pub use summary::{Outcome, ServedOn, Spread, Summary};
 pub use text::spreadsheet_safe;

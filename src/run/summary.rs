@@ -11,7 +11,7 @@ use crate::train::{Config, Progress};
 /// A run's record.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
-    /// The release of recgraph that made it.
+    /// The release of recgraph that began training it.
     pub version: String,
     /// The model, the seed and every setting.
     pub config: Config,

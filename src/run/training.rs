@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::arrays::Deferred;
 use super::checkpoint::{self, Checkpoint, Saved};
 use super::folder::Folder;
-use super::{Analysis, Names, Outcome, Run, Served, ServedOn, Summary, store};
+use super::{Analysis, Names, Origin, Outcome, Run, Served, ServedOn, Summary, store};
 use crate::data::{Counts, Dataset, Knowledge, Pairs, Split};
 use crate::gpu::{Gpu, GpuOptions};
 use crate::train::{Config, Epoch, Fit, Fitted, Plan, Tensors, trust};
@@ -114,9 +114,33 @@ pub struct Trainer<'a> {
     integer_ids: [bool; 2],
 }
 
+/// What `--resume` found in the folder.
+enum Earlier {
+    Unfinished(Box<Checkpoint>),
+    Finished(Box<Run>),
+}
+
+impl Earlier {
+    fn find(folder: &Folder) -> Result<Option<Earlier>> {
+        match Checkpoint::find(folder)? {
+            Some(checkpoint) => Ok(Some(Earlier::Unfinished(checkpoint.into()))),
+            None if folder.has(store::MANIFEST) => Ok(Some(Earlier::Finished(Run::open(&folder.path)?.into()))),
+            None => Ok(None),
+        }
+    }
+
+    fn origin(&self) -> Origin {
+        match self {
+            Earlier::Unfinished(checkpoint) => checkpoint.origin.clone(),
+            Earlier::Finished(run) => Origin::of(&run.summary),
+        }
+    }
+}
+
 /// A training under way.
 struct Session<'a> {
     trainer: &'a Trainer<'a>,
+    plan: &'a Plan,
     gpu: Gpu,
     split: Split,
     folder: Option<Folder>,
@@ -145,16 +169,24 @@ impl<'a> Trainer<'a> {
 
     /// Trains, telling `observer` what happens.
     pub fn run(&self, gpu: &Gpu, mut observer: impl FnMut(&Event) -> Control) -> Result<Run> {
-        let (data, plan) = (self.data, &self.plan);
+        let data = self.data;
         let folder = self.out.as_ref().map(|(path, _)| Folder::lock(path)).transpose()?;
+        let resumed = folder.as_ref().filter(|_| matches!(self.out, Some((_, Existing::Resume))));
+        let earlier = resumed.map(Earlier::find).transpose()?.flatten();
+        let (plan, origin) = match resumed.zip(earlier.as_ref().map(Earlier::origin)) {
+            Some((folder, origin)) => (&origin.continued(folder, &self.plan, data)?, origin),
+            None => (&self.plan, Origin::new(&self.plan, data)),
+        };
         let split = data.split(&plan.config.split_options())?;
-        let (gpu, warnings) = trust(gpu, plan)?;
-        let state =
-            Checkpoint::new(&plan.config, &data.fingerprint(), format!("{}: {}", gpu.info, gpu.profile.kernels()));
-        let mut session =
-            Session { trainer: self, gpu, split, folder, state, saved: Saved::default(), observer: &mut observer };
+        let (gpu, mut warnings) = trust(gpu, plan)?;
+        if plan.config.settings != self.plan.config.settings {
+            warnings.push(format!("keeping the settings that recgraph {} began this run with", origin.version));
+        }
+        let state = Checkpoint::new(origin, format!("{}: {}", gpu.info, gpu.profile.kernels()));
+        let (saved, observer) = (Saved::default(), &mut observer);
+        let mut session = Session { trainer: self, plan, gpu, split, folder, state, saved, observer };
 
-        let finished = session.claim()?;
+        let finished = session.claim(earlier)?;
         session.emit(Event::Data(session.counts()))?;
         let graph = match (plan.uses_graph(data), data.knowledge.triples.is_empty()) {
             (true, _) => "with the knowledge graph",
@@ -180,27 +212,27 @@ impl Session<'_> {
         self.trainer.data.counts_after(&self.split)
     }
 
-    /// Takes the folder over, and loads its checkpoint if asked to resume. Returns its run if that is already complete.
-    fn claim(&mut self) -> Result<Option<Run>> {
+    /// Takes the folder over, and loads any earlier checkpoint. Returns the run if that is already complete.
+    fn claim(&mut self, earlier: Option<Earlier>) -> Result<Option<Run>> {
         let (Some(folder), Some((_, existing))) = (&self.folder, &self.trainer.out) else { return Ok(None) };
-        let now = (&self.state.config, self.state.fingerprint.as_str());
-        let earlier = if *existing == Existing::Resume { Checkpoint::find(folder)? } else { None };
-        if let Some(earlier) = earlier {
-            checkpoint::refuse_changed(folder, (&earlier.config, &earlier.fingerprint), now)?;
-            self.saved = earlier.tensors(folder)?;
-            let (epochs, device) =
-                (earlier.phases.iter().map(|phase| phase.0.len()).sum::<usize>(), self.state.device.clone());
-            let caveat =
-                if earlier.device == device { "" } else { ", on another adapter or kernels, so rounding will differ" };
-            self.state = earlier;
-            self.state.device = device;
-            return self.emit(Event::Note { message: format!("resuming after {epochs} epochs{caveat}") }).map(|_| None);
-        }
-        if *existing == Existing::Resume && folder.has(store::MANIFEST) {
-            let run = Run::open(&folder.path)?;
-            checkpoint::refuse_changed(folder, (&run.summary.config, &run.summary.fingerprint), now)?;
-            checkpoint::remove(folder)?;
-            return Ok(Some(run));
+        match earlier {
+            Some(Earlier::Unfinished(earlier)) => {
+                self.saved = earlier.tensors(folder)?;
+                let (epochs, device) =
+                    (earlier.phases.iter().map(|phase| phase.0.len()).sum::<usize>(), self.state.device.clone());
+                let caveat = if earlier.device == device {
+                    ""
+                } else {
+                    ", on another adapter or kernels, so rounding will differ"
+                };
+                self.state = *earlier;
+                self.state.device = device;
+                return self
+                    .emit(Event::Note { message: format!("resuming after {epochs} epochs{caveat}") })
+                    .map(|_| None);
+            }
+            Some(Earlier::Finished(run)) => return checkpoint::remove(folder).map(|()| Some(*run)),
+            None => {}
         }
         if *existing != Existing::Overwrite {
             checkpoint::refuse_unfinished(folder, "continue it with --resume, or start again with --overwrite")?;
@@ -212,7 +244,7 @@ impl Session<'_> {
 
     /// Trains whatever phases are left, tests, and saves.
     fn complete(mut self) -> Result<Run> {
-        let Trainer { data, plan, integer_ids, .. } = self.trainer;
+        let (Trainer { data, integer_ids, .. }, plan) = (self.trainer, self.plan);
         let (split, refit) = (&self.split, plan.config.refit);
         let mut phases = vec![(Phase::Select, ServedOn::Train)];
         if refit == Some(true) && !split.validation.is_empty() {
@@ -239,9 +271,9 @@ impl Session<'_> {
         let history = self.state.phases[0].clone();
         let best = history.best().expect("every phase trains an epoch");
         let summary = Summary {
-            version: env!("CARGO_PKG_VERSION").into(),
+            version: self.state.origin.version.clone(),
             config: plan.config.clone(),
-            fingerprint: self.state.fingerprint.clone(),
+            fingerprint: self.state.origin.fingerprint.clone(),
             counts: self.counts(),
             uses_graph: plan.uses_graph(data),
             adapter: self.gpu.info.clone(),
@@ -270,7 +302,7 @@ impl Session<'_> {
 
     /// Trains one phase, from its checkpoint if there is one.
     fn fit(&mut self, index: usize, (phase, on): (Phase, ServedOn)) -> Result<Fitted> {
-        let Trainer { data, plan, .. } = self.trainer;
+        let (data, plan) = (self.trainer.data, self.plan);
         let (none, chosen) = (Pairs::empty(data.users.len()), self.state.phases.first().and_then(|first| first.best()));
         let (validation, epochs) = match chosen {
             Some(best) if phase != Phase::Select => (&none, best.epoch),

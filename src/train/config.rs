@@ -73,6 +73,8 @@ pub struct Plan {
     pub settings: Settings,
     /// A config that names the model and every setting, and so repeats this plan whatever later defaults are.
     pub config: Config,
+    /// The config that it was planned from, which tells choices from defaults.
+    asked: Config,
 }
 
 impl Config {
@@ -141,7 +143,8 @@ impl Config {
     /// Decides the model and its settings for this data.
     pub fn plan(&self, data: &Dataset) -> Result<Plan> {
         let named = self.model.as_deref().map(Model::named).transpose()?;
-        self.plan_for(named.unwrap_or_else(|| DataShape::of(data).best_model()), data)
+        let plan = self.plan_for(named.unwrap_or_else(|| DataShape::of(data).best_model()), data)?;
+        Ok(Plan { asked: self.clone(), ..plan })
     }
 
     /// [`Config::plan`] for a model that need not be built in.
@@ -152,11 +155,12 @@ impl Config {
         };
         let settings = self.apply(model, start)?;
         let all = settings.iter().map(|(setting, value)| (setting.key.into(), value)).collect();
-        let mut config = Config { model: Some(model.name.into()), settings: all, ..self.clone() };
+        let asked = Config { model: Some(model.name.into()), ..self.clone() };
+        let mut config = Config { settings: all, ..asked.clone() };
         for path in [&mut config.data.kg, &mut config.data.items, &mut config.data.link].into_iter().flatten() {
             *path = std::path::absolute(&path).map_err(Error::io(path))?;
         }
-        Ok(Plan { model, settings, config })
+        Ok(Plan { model, settings, config, asked })
     }
 
     fn apply(&self, model: &Model, mut settings: Settings) -> Result<Settings> {
@@ -181,5 +185,18 @@ impl Plan {
     /// Whether training on `data` would use a knowledge graph.
     pub fn uses_graph(&self, data: &Dataset) -> bool {
         self.settings.is_on("graph") && !data.knowledge.triples.is_empty()
+    }
+
+    /// This plan, with `earlier`'s model and settings wherever it took a default.
+    pub(crate) fn with_defaults_from(&self, earlier: &Config, data: &Dataset) -> Result<Plan> {
+        let model = match (&self.asked.model, &earlier.model) {
+            (None, Some(name)) => Model::named(name)?,
+            _ => self.model,
+        };
+        let mut config = self.asked.clone();
+        if config.preset.is_none() && earlier.model.as_deref() == Some(model.name) {
+            config.settings = earlier.settings.clone().into_iter().chain(config.settings).collect();
+        }
+        config.plan_for(model, data)
     }
 }

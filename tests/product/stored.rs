@@ -87,3 +87,43 @@ fn indices_are_checked_even_under_valid_checksums() {
         assert_says(Run::open(shell.path("run")).err().unwrap(), &[name, "invalid"]);
     }
 }
+
+/// A folder of unfinished work on the example, as release 0.1.0 left it. Its defaults had three layers; today's have four.
+fn unfinished(name: &str) -> Shell {
+    let shell = Shell::new();
+    shell.copy_folder(&Path::new(FORMAT_1).with_file_name(name), "run");
+    shell
+}
+
+#[test]
+fn the_command_that_began_a_training_in_an_earlier_release_finishes_it() {
+    let (shell, command) =
+        (unfinished("checkpoint-format-1"), "train example --model lightgcn --epochs 30 --set dim=8");
+    shell.refuses(&format!("{command} --set layers=4 --out run --resume"), &["`layers` has changed from 3 to 4"]);
+    shell.refuses("train example --model sgl --out run --resume", &["has changed"]);
+
+    let events = shell.json(&format!("{command} --out run --resume --json"));
+    let epochs: Vec<_> = events.iter().filter(|event| event["event"] == "epoch").map(|event| &event["epoch"]).collect();
+    assert!(*epochs[0] != 1 && *epochs[epochs.len() - 1] == 30, "{epochs:?}");
+    assert_eq!(Run::open(shell.path("run")).unwrap().summary.config.settings["layers"].number(), 3.0);
+    assert_eq!(shell.json(&format!("{command} --out run --resume --json")).last(), events.last());
+
+    // Within one release, a setting that is left out is a change.
+    shell.run(&format!("{command} --set layers=3 --out new"));
+    shell.refuses(&format!("{command} --out new --resume"), &["`layers` has changed from 3 to 4"]);
+}
+
+#[test]
+fn a_search_from_an_earlier_release_continues_with_its_own_settings_and_space() {
+    let (shell, command) = (unfinished("search-format-1"), "tune example --model lightgcn --epochs 2 --set dim=8");
+    shell.write("space.toml", "lr = [0.1, 0.2]");
+    shell.refuses(&format!("{command} --space space.toml --out run --resume"), &["the space has changed"]);
+
+    let stored = || serde_json::from_slice::<Value>(&shell.read("run/trials.json")).unwrap()["content"].take();
+    let before = stored();
+    shell.run(&format!("{command} --trials 3 --out run --resume"));
+    let after = stored();
+    assert_eq!((&after["config"], &after["space"]), (&before["config"], &before["space"]));
+    let trials = [&before, &after].map(|record| record["trials"].as_array().unwrap());
+    assert_eq!((trials[0].as_slice(), trials[1].len()), (&trials[1][..2], 3));
+}
