@@ -20,7 +20,11 @@ const SETTINGS: &[Setting] = &[
 pub static CGCL: Model = Model { name: "cgcl", settings: &[SETTINGS], defaults, declare };
 
 fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
-    if data.is_large() { vec![("init_std", 0.006)] } else { vec![("l2", 1e-4)] }
+    match (data.is_large(), data.is_dense()) {
+        (true, _) => vec![("init_std", 0.006)],
+        (false, true) => vec![("l2", 1e-4)],
+        (false, false) => vec![],
+    }
 }
 
 fn declare(net: &mut Net) -> Result<Readout> {

@@ -1,6 +1,6 @@
 //! Defaults, by simple rules of the data's size and density. `docs/results.md` says how they were chosen.
 
-use super::{Model, Settings, Value, cgcl, kgcl, lightgcn};
+use super::{Model, Settings, Value, cgcl, kgcl, lightgcn, xsimgcl};
 use crate::Result;
 use crate::data::Dataset;
 
@@ -32,23 +32,31 @@ impl DataShape {
         self.pairs >= 500_000
     }
 
-    /// Whether users and items have many pairs each. On such data, contrast and facts measured no gain, and contrast
-    /// can hold a model near chance for longer than stopping waits.
+    /// Whether users and items have many pairs each. On such data facts measured no gain, and contrast makes validation
+    /// recall dip for hundreds of steps.
     pub fn is_dense(&self) -> bool {
         self.pairs >= 25 * (self.users + self.items)
     }
 
+    /// Whether an epoch is so few steps that a dip or a plateau can outlast the usual patience.
+    pub(super) fn has_short_epochs(&self) -> bool {
+        self.pairs < 250_000
+    }
+
     /// The model that measured best on such data.
     pub fn best_model(&self) -> &'static Model {
-        if self.is_dense() {
-            &lightgcn::LIGHTGCN
-        } else if self.is_large() {
-            &cgcl::CGCL
-        } else if self.coverage >= 0.5 {
-            &kgcl::KGCL
-        } else {
-            &lightgcn::LIGHTGCN
+        match (self.is_large(), self.is_dense()) {
+            (true, false) => &cgcl::CGCL,
+            (false, false) if self.coverage >= 0.5 => &kgcl::KGCL,
+            // Not on large data: its negatives are the batch's rows, so its cost has no bound there.
+            (false, true) if !self.has_short_epochs() => &xsimgcl::XSIMGCL,
+            _ => &lightgcn::LIGHTGCN,
         }
+    }
+
+    /// Enough negatives for contrast between views on small, sparse data. So few pay for its many epochs.
+    pub(super) fn few_negatives(&self) -> f64 {
+        ((self.users + self.items) / 32).max(256) as f64
     }
 
     /// For each model that has these settings.
@@ -66,14 +74,15 @@ impl DataShape {
             ..=400_000 if self.is_large() => 128,
             _ => 64,
         };
-        let by_size = match self.is_large() {
-            true => [("lr", 0.003), ("l2", 1e-4), ("patience", 15.0), ("epochs", 200.0)],
-            false => [("lr", 0.02), ("l2", 1e-3), ("patience", 20.0), ("epochs", 300.0)],
+        let by_kind: &[_] = match (self.is_large(), self.is_dense()) {
+            (true, _) => &[("lr", 0.003), ("l2", 1e-4), ("patience", 15.0), ("epochs", 200.0)],
+            (false, true) => &[("lr", 0.02), ("l2", 1e-3), ("patience", 20.0), ("epochs", 300.0)],
+            (false, false) => &[("lr", 0.01), ("l2", 1e-3), ("patience", 30.0), ("epochs", 300.0), ("layers", 4.0)],
         };
         [("dim", dim), ("batch", batch), ("negatives", negatives)]
             .map(|(key, n)| (key, n as f64))
             .into_iter()
-            .chain(by_size)
+            .chain(by_kind.iter().copied())
             .collect()
     }
 }

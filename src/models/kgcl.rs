@@ -26,16 +26,11 @@ const SETTINGS: &[Setting] = &[
 pub static KGCL: Model = Model { name: "kgcl", settings: &[SETTINGS, KNOWLEDGE], defaults, declare };
 
 fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
-    if data.is_large() {
-        return vec![("lr", 0.002), ("l2", 0.0)];
+    match (data.is_large(), data.is_dense()) {
+        (true, _) => vec![("lr", 0.002), ("l2", 0.0)],
+        (false, true) => vec![("neighbors", 0.0), ("cl", 0.02)],
+        (false, false) => vec![("neighbors", 0.0), ("cl", 0.04), ("l2", 3e-3), ("negatives", data.few_negatives())],
     }
-    if data.is_dense() {
-        return vec![("cl", 0.02), ("neighbors", 0.0)];
-    }
-    // Few pairs call for more smoothing and a slower climb. Sampling few negatives pays for the extra epochs.
-    let negatives = ((data.users + data.items) / 32).max(256) as f64;
-    let slower = [("layers", 4.0), ("l2", 3e-3), ("lr", 0.01), ("patience", 30.0)];
-    [("cl", 0.04), ("neighbors", 0.0), ("negatives", negatives)].into_iter().chain(slower).collect()
 }
 
 fn declare(net: &mut Net) -> Result<Readout> {

@@ -6,14 +6,14 @@ use crate::ops::{bpr, l2, propagate};
 
 pub static LIGHTGCN: Model = Model { name: "lightgcn", settings: &[], defaults, declare };
 
+/// It climbs slowly and its epochs are cheap, so on small data it takes longer steps and waits longer for a better epoch.
 fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
-    let rules = [
-        (data.is_dense(), ("l2", 1e-3)),
-        (!data.is_dense() && !data.is_large(), ("layers", 4.0)),
-        // It climbs slowly and its epochs are cheap, so on small data it waits longer for a better one.
-        (data.pairs < 250_000, ("patience", 50.0)),
-    ];
-    rules.into_iter().filter_map(|(applies, setting)| applies.then_some(setting)).collect()
+    match (data.is_large(), data.is_dense()) {
+        (true, true) => vec![("l2", 1e-3)],
+        (true, false) => vec![],
+        (false, _) if data.has_short_epochs() => vec![("lr", 0.02), ("patience", 50.0)],
+        (false, _) => vec![("lr", 0.02)],
+    }
 }
 
 fn declare(net: &mut Net) -> Result<Readout> {

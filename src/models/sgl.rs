@@ -10,7 +10,11 @@ const VIEW_KEEP: Setting =
 pub static SGL: Model = Model { name: "sgl", settings: &[&[TAU, CL, NEGATIVES, VIEW_KEEP]], defaults, declare };
 
 fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
-    if data.is_large() { vec![] } else { vec![("cl", 0.02)] }
+    match (data.is_large(), data.is_dense()) {
+        (true, _) => vec![],
+        (false, true) => vec![("cl", 0.02)],
+        (false, false) => vec![("cl", 0.02), ("l2", 3e-3), ("negatives", data.few_negatives())],
+    }
 }
 
 fn declare(net: &mut Net) -> Result<Readout> {

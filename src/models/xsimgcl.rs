@@ -14,9 +14,14 @@ const SETTINGS: &[Setting] = &[
 
 pub static XSIMGCL: Model = Model { name: "xsimgcl", settings: &[SETTINGS], defaults, declare };
 
-/// At the published weight, contrast swamps the ranking loss on dense data.
+/// At the published weight, contrast swamps the ranking loss on small data.
 fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
-    if data.is_large() { vec![] } else { vec![("cl", 0.02), ("l2", 1e-4)] }
+    let patience = if data.has_short_epochs() { 80.0 } else { 25.0 };
+    match (data.is_large(), data.is_dense()) {
+        (true, _) => vec![],
+        (false, true) => vec![("cl", 0.05), ("lr", 0.01), ("l2", 1e-4), ("patience", patience)],
+        (false, false) => vec![("cl", 0.02)],
+    }
 }
 
 fn declare(net: &mut Net) -> Result<Readout> {

@@ -1,7 +1,7 @@
 //! What every model must do.
 
 use recgraph::data::{Dataset, example, generate};
-use recgraph::models::{DataShape, MODELS};
+use recgraph::models::{DataShape, MODELS, Model};
 use recgraph::run::{Query, Run, ServedOn};
 use recgraph::train::{Config, Preset};
 
@@ -97,11 +97,23 @@ fn the_default_model_follows_size_density_and_coverage() {
         ("Last.fm", 1872, 3846, 21_173, 1.0, "kgcl"),
         ("Last.fm without its graph", 1872, 3846, 21_173, 0.0, "lightgcn"),
         ("MovieLens-100K", 943, 1682, 100_000, 0.95, "lightgcn"),
+        ("MovieLens-1M", 6036, 2254, 376_886, 1.0, "xsimgcl"),
         ("Amazon-Book", 70_679, 24_915, 846_434, 0.18, "cgcl"),
         ("Gowalla", 29_858, 40_981, 1_027_370, 0.0, "cgcl"),
         ("MovieLens-1M with every rating", 6040, 3706, 1_000_209, 1.0, "lightgcn"),
     ] {
         assert_eq!(DataShape { users, items, pairs, coverage }.best_model().name, model, "{name}");
+    }
+}
+
+#[test]
+fn default_patience_outlasts_xsimgcls_dip_on_dense_data() {
+    // The dip measured up to 200 steps long.
+    for pairs in [5000, 65_600, 100_000, 131_100, 249_999, 250_000, 499_999, 1_000_000] {
+        let shape = DataShape { users: pairs / 100, items: pairs / 100, pairs, coverage: 0.0 };
+        let settings = Model::named("xsimgcl").unwrap().defaults(&shape).unwrap();
+        let steps = (pairs * 8 / 10).div_ceil(settings.whole("batch"));
+        assert!(steps * settings.whole("patience") >= 300, "{pairs} pairs");
     }
 }
 
