@@ -94,6 +94,8 @@ def test_another_thread_runs_and_ctrl_c_stops_training(tmp_path):
             threading.Event().wait(0.01)
         signal.raise_signal(signal.SIGINT)
 
+    # A shell's background jobs start with SIGINT ignored, and Python then installs no handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         recgraph.train("example", **{**QUICK, "epochs": 20_000}, validation=0, out=tmp_path)
