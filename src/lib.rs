@@ -20,13 +20,22 @@ pub mod bench;
 pub mod data;
 mod error;
 pub mod gpu;
+mod message;
 pub mod models;
 pub mod ops;
+#[doc(hidden)]
+pub mod paths;
 #[cfg(feature = "python")]
 mod python;
 pub mod rank;
 pub mod run;
+pub mod score;
+#[macro_use]
+pub mod settings;
+mod tensor;
 pub mod train;
 pub mod tune;
 
 pub use error::{Error, Result};
+pub use message::{Message, Spelling, option, option_as};
+pub use tensor::{Tensor, Tensors};

@@ -20,7 +20,7 @@ const CHECK_EVERY: Duration = Duration::from_millis(100);
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> PyErr {
-        let message = error.to_string();
+        let message = error.message().spell(crate::Spelling::Keywords);
         match error {
             Error::Io { source, .. } => std::io::Error::new(source.kind(), message).into(),
             Error::Data(_) | Error::Setting(_) => PyValueError::new_err(message),
@@ -85,7 +85,7 @@ struct Request<'py> {
 fn config(file: Option<PathBuf>, settings: &str) -> Result<Config> {
     let mut table = file.as_deref().map_or(Ok(toml::Table::new()), Config::read_table)?;
     let given: toml::Table =
-        serde_json::from_str(settings).map_err(|error| Error::Setting(format!("settings: {error}")))?;
+        serde_json::from_str(settings).map_err(|error| Error::setting(format!("settings: {error}")))?;
     let data_keys = serde_json::json!(DataOptions::default());
     let (data, rest) = given.into_iter().partition(|(key, _)| data_keys.get(key).is_some());
     Config::overlay(&mut table, rest, data);

@@ -75,7 +75,7 @@ impl Space {
     pub fn read(path: &Path) -> Result<Space> {
         Config::read_table(path)?
             .try_into()
-            .map_err(|error| Error::Setting(format!("{}: {}", path.display(), error.to_string().trim())))
+            .map_err(|error| Error::setting(format!("{}: {}", path.display(), error.to_string().trim())))
     }
 
     /// A space around a plan's settings, leaving alone those in `fixed`.
@@ -116,11 +116,11 @@ impl Space {
                 }
             };
             if let Some(problem) = problem {
-                return Err(Error::Setting(format!("cannot search `{key}`: {problem}")));
+                return Err(Error::setting(format!("cannot search `{key}`: {problem}")));
             }
             choice.ends().into_iter().try_for_each(|value| plan.settings.clone().set(key, value))?;
         }
-        if self.0.is_empty() { Err(Error::Setting("there is no setting left to search".into())) } else { Ok(()) }
+        if self.0.is_empty() { Err(Error::setting("there is no setting left to search")) } else { Ok(()) }
     }
 }
 
@@ -211,7 +211,7 @@ impl Search<'_> {
         self.space.check(&self.plan)?;
         let split = self.data.split(&self.plan.config.split_options())?;
         if split.validation.is_empty() {
-            return Err(Error::Setting("tuning needs validation pairs; give --validation a share above 0".into()));
+            return Err(Error::setting("tuning needs validation pairs; give --validation a share above 0"));
         }
         let (folder, start, train) = (Folder::lock(out)?, Instant::now(), Arc::new(split.train));
         let (mut record, start_plan) = self.claim(&folder, existing)?;
@@ -248,7 +248,7 @@ impl Search<'_> {
             observer(TuneEvent::Trial(&record.trials[number - 1]))?;
         }
         if record.trials.iter().all(|trial| trial.best_epoch == 0) {
-            return Err(Error::Diverged("every trial diverged; search lower values of `lr`".into()));
+            return Err(Error::diverged("every trial diverged; search lower values of `lr`"));
         }
         record.trials.sort_by(|a, b| b.score.total_cmp(&a.score));
         Ok(record.trials)
@@ -263,7 +263,7 @@ impl Search<'_> {
             // The built-in space is a default too.
             let keeps_space = record.origin.is_another_release() && self.space.is_built_in(&self.plan);
             if record.space != self.space && !keeps_space {
-                return Err(Error::Run(format!(
+                return Err(Error::run(format!(
                     "cannot resume {path}: the space has changed; start again with --overwrite"
                 )));
             }
@@ -271,7 +271,7 @@ impl Search<'_> {
             return Ok((record, plan));
         }
         if existing != Existing::Overwrite && (folder.has(RECORD) || folder.has(BEST_CONFIG)) {
-            return Err(Error::Run(format!(
+            return Err(Error::run(format!(
                 "{path} already holds a search; continue it with --resume, or pass --overwrite"
             )));
         }

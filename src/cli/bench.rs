@@ -52,7 +52,7 @@ impl Bench {
             }
             _ => {
                 let (nodes, pairs) = (limits::MAX_NODES / 2, limits::MAX_PAIRS);
-                return Err(Error::Setting(format!(
+                return Err(Error::setting(format!(
                     "--generate takes USERS,ITEMS,PAIRS: up to {nodes} users and items, and {pairs} pairs"
                 )));
             }

@@ -66,7 +66,7 @@ impl Devices {
             output::table(&["index", "kernel", "error", "result"], checked)?;
         }
         if failed > 0 {
-            return Err(Error::Device(format!("{failed} checks failed; please report this output")));
+            return Err(Error::device(format!("{failed} checks failed; please report this output")));
         }
         Ok(())
     }

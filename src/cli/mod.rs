@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{CommandFactory, Parser, Subcommand};
-use recgraph::{Error, Result};
+use recgraph::{Error, Result, Spelling};
 
 /// Trains graph recommenders on any GPU, and answers in your own ids.
 #[derive(Parser)]
@@ -102,7 +102,7 @@ pub fn main() -> ExitCode {
             ExitCode::from(130)
         }
         Err(error) => {
-            output::note(format!("error: {error}"));
+            output::note(format!("error: {}", error.message().spell(Spelling::Flags)));
             ExitCode::FAILURE
         }
     }

@@ -56,7 +56,7 @@ pub struct ConfigFlags {
 
 /// The keys that are set in some flags.
 fn keys(flags: &impl Serialize) -> Result<toml::Table> {
-    let mut table = toml::Table::try_from(flags).map_err(|error| Error::Setting(error.to_string()))?;
+    let mut table = toml::Table::try_from(flags).map_err(|error| Error::setting(error.to_string()))?;
     table.retain(|key, value| key != "no_kg" || value.as_bool() == Some(true));
     Ok(table)
 }
@@ -76,7 +76,7 @@ impl ConfigFlags {
         Config::overlay(&mut table, keys(self)?, keys(&self.data)?);
         for pair in &self.set {
             let (key, text) =
-                pair.split_once('=').ok_or_else(|| Error::Setting(format!("--set takes KEY=VALUE, not `{pair}`")))?;
+                pair.split_once('=').ok_or_else(|| Error::setting(format!("--set takes KEY=VALUE, not `{pair}`")))?;
             let text = text.trim();
             let value = text.parse().ok().or(text.parse().ok().map(toml::Value::Float));
             table.insert(key.trim().into(), value.unwrap_or(text.into()));

@@ -50,7 +50,7 @@ impl Tune {
     pub fn run(self) -> Result<()> {
         let config = self.config.config()?;
         let time = self.minutes.map(|minutes| Duration::try_from_secs_f64(60.0 * minutes)).transpose();
-        let time = time.map_err(|_| Error::Setting("--minutes must be a positive number".into()))?;
+        let time = time.map_err(|_| Error::setting("--minutes must be a positive number"))?;
         let trials =
             self.trials.map_or(if time.is_some() { usize::MAX } else { USUAL_TRIALS }, |trials| trials as usize);
         let data = load(&self.data, &config.data)?;

@@ -22,7 +22,7 @@ pub const MAX_EXPANSION: u64 = 200;
 /// Refuses `place` if its `count` of `what` is above `limit`.
 pub(super) fn check(place: &str, what: &str, count: usize, limit: usize) -> Result<()> {
     if count > limit {
-        return Err(Error::Data(format!(
+        return Err(Error::data(format!(
             "{place}: more than {limit} {what}, which is the limit; use a part of the data"
         )));
     }

@@ -67,11 +67,11 @@ impl Dataset {
     pub fn split(&self, options: &SplitOptions) -> Result<Split> {
         let share = options.validation.unwrap_or(SHARE);
         if !(0.0..1.0).contains(&share) {
-            return Err(Error::Setting(format!("--validation is {share}, but must be at least 0 and below 1")));
+            return Err(Error::setting(format!("--validation is {share}, but must be at least 0 and below 1")));
         }
         let by = self.split_by(options);
         if by == SplitBy::Time && self.times.is_none() {
-            return Err(Error::Setting("a split by time needs times; name their column with --time-column".into()));
+            return Err(Error::setting("a split by time needs times; name their column with --time-column"));
         }
         let test = self.test.as_ref().filter(|_| !options.resplit);
         let validation = self.validation.as_ref().filter(|_| !options.resplit && options.validation.is_none());
@@ -115,8 +115,8 @@ impl Dataset {
         };
         match (split.test.is_empty(), split.supplied_test) {
             (false, _) => Ok(split),
-            (true, true) => Err(Error::Data("the test file has no pairs of its own; --resplit draws some".into())),
-            (true, false) => Err(Error::Data("no user has two items, so there is nothing to learn or to test".into())),
+            (true, true) => Err(Error::data("the test file has no pairs of its own; --resplit draws some")),
+            (true, false) => Err(Error::data("no user has two items, so there is nothing to learn or to test")),
         }
     }
 }

@@ -57,7 +57,7 @@ impl AdapterInfo {
         };
         found.ok_or_else(|| {
             let choices: Vec<_> = all.iter().map(|info| format!("{} = {}", info.index, info.name)).collect();
-            Error::Device(format!("no adapter matches --device {wanted}; the choices are {}", choices.join(", ")))
+            Error::device(format!("no adapter matches --device {wanted}; the choices are {}", choices.join(", ")))
         })
     }
 }
@@ -158,10 +158,9 @@ impl Adapter {
     pub fn find(wanted: Option<&str>) -> Result<Adapter> {
         let all = adapters();
         if all.is_empty() {
-            return Err(Error::Device(
+            return Err(Error::device(
                 "no GPU adapter found: install your GPU's Vulkan driver or, to train on the CPU, Mesa's lavapipe \
-                 (Debian and Ubuntu: apt install mesa-vulkan-drivers)"
-                    .into(),
+                 (Debian and Ubuntu: apt install mesa-vulkan-drivers)",
             ));
         }
         let infos: Vec<_> = all.iter().map(|adapter| adapter.info.clone()).collect();

@@ -92,7 +92,7 @@ impl Gpu {
             descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
         }
         let (device, queue) = pollster::block_on(adapter.handle.request_device(&descriptor)).map_err(|error| {
-            Error::Device(format!("cannot open {}: {error}; try --portable or another --device", adapter.info))
+            Error::device(format!("cannot open {}: {error}; try --portable or another --device", adapter.info))
         })?;
 
         let failure = Arc::new(OnceLock::new());
@@ -141,7 +141,7 @@ impl Gpu {
     /// Records that the device has failed, and returns the first cause recorded.
     pub(super) fn fail(&self, cause: impl ToString) -> Error {
         let cause = self.failure.get_or_init(|| cause.to_string());
-        Error::Device(format!("{} failed: {}", self.info.name, cause.trim().trim_end_matches('.')))
+        Error::device(format!("{} failed: {}", self.info.name, cause.trim().trim_end_matches('.')))
     }
 
     /// Runs calls into wgpu, unless the device has already failed. wgpu reports a failure through a callback or, for

@@ -55,7 +55,7 @@ impl Gpu {
             if buffer.size() > self.profile.binding {
                 let (label, size, most) = (buffer.label(), buffer.size().div_ceil(1 << 10), self.profile.binding >> 10);
                 let name = &self.info.name;
-                return Err(Error::Device(format!(
+                return Err(Error::device(format!(
                     "the {label} need {size} KiB in one buffer, and {name} allows {most} KiB"
                 )));
             }

@@ -64,18 +64,26 @@ impl Stream {
 
     /// Queues a program, cutting it into submissions that stay far below a watchdog's limit.
     pub fn run(&mut self, program: &Program) -> Result<()> {
-        self.guard(|stream| {
-            let mut rest = &program.0[..];
-            while !rest.is_empty() {
+        self.run_watched(program, |_| Ok(()))
+    }
+
+    /// [`Stream::run`], telling `watch` between submissions what share of the program's work has been queued. An
+    /// error from `watch` leaves the rest of the program out.
+    pub fn run_watched(&mut self, program: &Program, mut watch: impl FnMut(f64) -> Result<()>) -> Result<()> {
+        let load = |launches: &[Launch]| launches.iter().map(|launch| launch.load.max(LEAST_LOAD)).sum::<f64>();
+        let mut rest = &program.0[..];
+        while !rest.is_empty() {
+            self.guard(|stream| {
                 let fitting = rest.iter().take_while(|launch| stream.admit(launch.load.max(LEAST_LOAD))).count();
                 stream.record(&rest[..fitting], None);
                 rest = &rest[fitting..];
-                if !rest.is_empty() {
-                    stream.submit()?;
-                }
+                if rest.is_empty() { Ok(()) } else { stream.submit() }
+            })?;
+            if !rest.is_empty() {
+                watch(1.0 - load(rest) / load(&program.0))?;
             }
-            Ok(())
-        })
+        }
+        Ok(())
     }
 
     /// Queues an upload to the start of `buffer`.

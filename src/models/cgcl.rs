@@ -30,7 +30,7 @@ fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
 fn declare(net: &mut Net) -> Result<Readout> {
     let (settings, mean) = (net.settings, net.mean_of_layers());
     if settings.whole("layers") < 2 {
-        return Err(Error::Setting("cgcl contrasts layers 0 to 2, so layers must be at least 2".into()));
+        return Err(Error::setting("cgcl contrasts layers 0 to 2, so layers must be at least 2"));
     }
     l2(&mut net.step, &net.nodes, settings.real("l2"));
     let out = propagate(&mut net.step, &net.graph, &net.nodes, Propagation { layers: vec![0, 1, 2], ..mean.clone() });

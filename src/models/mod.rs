@@ -9,17 +9,16 @@ mod kgcl;
 pub(crate) mod knowledge;
 mod lightgcn;
 mod net;
-mod settings;
 mod sgl;
 mod xsimgcl;
 
 pub use defaults::DataShape;
 pub(crate) use net::TRIPLES_PER_STEP;
 pub use net::{Net, Network, Readout, Weight};
-pub(crate) use settings::unknown;
-pub use settings::{Accepts, Setting, Settings, Value};
 
 use crate::Result;
+pub(crate) use crate::settings::unknown;
+pub use crate::settings::{Accepts, Setting, Settings, Value};
 
 /// Every built-in model.
 pub static MODELS: &[&Model] = &[&kgcl::KGCL, &cgcl::CGCL, &lightgcn::LIGHTGCN, &sgl::SGL, &xsimgcl::XSIMGCL];

@@ -66,7 +66,7 @@ impl UserScore {
 /// The list length that metrics at these cut-offs need, if they are valid.
 pub(crate) fn longest_cutoff(cutoffs: &[usize]) -> crate::Result<usize> {
     let longest = cutoffs.iter().copied().max().filter(|_| !cutoffs.contains(&0));
-    longest.ok_or_else(|| crate::Error::Setting("cutoffs must be one or more list lengths, each at least 1".into()))
+    longest.ok_or_else(|| crate::Error::setting("cutoffs must be one or more list lengths, each at least 1"))
 }
 
 /// Adds lists up into metrics.

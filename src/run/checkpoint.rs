@@ -70,7 +70,7 @@ impl Checkpoint {
 /// Refuses a folder in which some training has made progress.
 pub fn refuse_unfinished(folder: &Folder, ways_out: &str) -> Result<()> {
     if TENSORS.iter().any(|name| folder.has(name)) {
-        return Err(Error::Run(format!("{} holds an unfinished training; {ways_out}", folder.path.display())));
+        return Err(Error::run(format!("{} holds an unfinished training; {ways_out}", folder.path.display())));
     }
     Ok(())
 }

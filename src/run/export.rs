@@ -19,7 +19,7 @@ impl Run {
         let folder = Folder::lock(path.as_ref())?;
         if let Some(name) = FILES.iter().find(|name| !overwrite && folder.has(name)) {
             let path = folder.path.display();
-            return Err(Error::Run(format!("{path} already has {name}; choose another --out, or pass --overwrite")));
+            return Err(Error::run(format!("{path} already has {name}; choose another --out, or pass --overwrite")));
         }
         let [users, items, user_ids, item_ids, test] = FILES;
         folder.together(|| {

@@ -42,7 +42,7 @@ fn hex(hash: u64) -> String {
 
 /// The error for a stored file that is not what was written.
 pub fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {
-    Error::Run(format!("{} is damaged ({why}); restore it from a copy, or train again", path.display()))
+    Error::run(format!("{} is damaged ({why}); restore it from a copy, or train again", path.display()))
 }
 
 impl Folder {
@@ -52,7 +52,7 @@ impl Folder {
         let lock = File::options().create(true).append(true).open(path.join(LOCK)).map_err(Error::io(path))?;
         lock.try_lock().map_err(|error| match error {
             fs::TryLockError::Error(error) => Error::io(path)(error),
-            fs::TryLockError::WouldBlock => Error::Run(format!(
+            fs::TryLockError::WouldBlock => Error::run(format!(
                 "another recgraph is writing {}; wait for it, or choose another --out",
                 path.display()
             )),
@@ -138,7 +138,7 @@ pub fn read_sealed<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let sealed: Sealed = serde_json::from_slice(&bytes).map_err(|error| damaged(path, error))?;
     if sealed.format > FORMAT {
         let (path, format) = (path.display(), sealed.format);
-        return Err(Error::Run(format!(
+        return Err(Error::run(format!(
             "{path} has the newer format {format}, and this is format {FORMAT}; upgrade recgraph"
         )));
     }

@@ -120,13 +120,13 @@ impl Run {
         let hint = "for someone new, pass the items they like as a history (--history)";
         self.users()
             .index(id.trim())
-            .ok_or_else(|| Error::UnknownId(format!("unknown user `{id}`: not in this run; {hint}")))
+            .ok_or_else(|| Error::unknown_id(format!("unknown user `{id}`: not in this run; {hint}")))
     }
 
     fn item(&self, id: &str) -> Result<u32> {
         let example = self.items().name(0);
         let unknown =
-            || Error::UnknownId(format!("unknown item `{id}`: not in this run, whose item ids look like `{example}`"));
+            || Error::unknown_id(format!("unknown item `{id}`: not in this run, whose item ids look like `{example}`"));
         self.items().index(id.trim()).ok_or_else(unknown)
     }
 

@@ -45,7 +45,7 @@ impl Origin {
     pub fn continued(&self, folder: &Folder, plan: &Plan, data: &Dataset) -> Result<Plan> {
         let refuse = |what: String| {
             let path = folder.path.display();
-            Err(Error::Run(format!(
+            Err(Error::run(format!(
                 "cannot resume {path}: {what}. Repeat the original command, or start again with --overwrite"
             )))
         };

@@ -81,12 +81,12 @@ impl Query<'_> {
     /// For each of `ids`, whether it may be listed.
     fn allowed(&self, ids: &Ids) -> Result<Vec<bool>> {
         if self.k == 0 {
-            return Err(Error::Setting("k must be at least 1".into()));
+            return Err(Error::setting("k must be at least 1"));
         }
         let mut allowed = vec![self.allow.is_none(); ids.len()];
         let allow = self.allow.iter().flatten().filter_map(|id| ids.index(id.trim()));
         if self.allow.is_some() && allow.map(|item| allowed[item as usize] = true).count() == 0 {
-            return Err(Error::UnknownId(format!(
+            return Err(Error::unknown_id(format!(
                 "the allow list has only unknown items; ids here look like `{}`",
                 ids.name(0)
             )));
@@ -120,9 +120,7 @@ pub(super) struct Listing<'a> {
 impl<'a> Listing<'a> {
     pub fn new(run: &'a Run, query: &Query<'a>) -> Result<Listing<'a>> {
         if query.test_split && query.new_items.is_some() {
-            return Err(Error::Setting(
-                "new items were not tested, so they cannot be listed with the test split".into(),
-            ));
+            return Err(Error::setting("new items were not tested, so they cannot be listed with the test split"));
         }
         let vectors = if query.test_split { run.evaluated_vectors()? } else { &run.served.vectors };
         let (users, items) = vectors.values.split_at(run.users().len() * run.dim());
@@ -252,7 +250,7 @@ impl Run {
         }
         if query.test_split || vector.iter().all(|&value| value == 0.0) {
             let needs = "a history needs the served model, with at least one layer, and an item that it was trained on";
-            return Err(Error::Setting(needs.into()));
+            return Err(Error::setting(needs));
         }
         let hidden = items.into_iter().filter(|_| !listing.hidden.is_empty());
         Ok(listing.named(&listing.best(hidden, |item| dot(&vector, item))))
@@ -278,7 +276,7 @@ impl Run {
         if !self.summary.uses_graph {
             let model = self.summary.config.model.as_deref().unwrap_or("its model");
             let cause = format!("new items are placed by their facts, but this run ({model}) used no knowledge graph");
-            return Err(Error::Setting(format!("{cause}; train with --model kgcl and --items or --kg")));
+            return Err(Error::setting(format!("{cause}; train with --model kgcl and --items or --kg")));
         }
         let mut new = read_new_items(path.as_ref(), &self.names.recipe, self.items(), &self.names.graph)?;
         let config = &self.summary.config;

@@ -37,8 +37,8 @@ struct Manifest {
 pub(super) fn refuse_taken(folder: &Folder, ways_out: &str) -> Result<()> {
     let path = folder.path.display();
     match FILES.into_iter().find(|name| folder.has(name)) {
-        Some(MANIFEST) => Err(Error::Run(format!("{path} already holds a run; {ways_out}"))),
-        Some(name) => Err(Error::Run(format!("{path} already has a file named {name}; {ways_out}"))),
+        Some(MANIFEST) => Err(Error::run(format!("{path} already holds a run; {ways_out}"))),
+        Some(name) => Err(Error::run(format!("{path} already has a file named {name}; {ways_out}"))),
         None => Ok(()),
     }
 }
@@ -179,7 +179,7 @@ fn read_facts(stored: &Arrays, names: &Names, described: usize) -> Result<Vec<Ve
 fn not_a_run(folder: &Path) -> Error {
     let mut inner = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let path = folder.display();
-    Error::Run(if folder.join(checkpoint::RECORD).exists() {
+    Error::run(if folder.join(checkpoint::RECORD).exists() {
         format!("{path} holds an unfinished training; finish it with `recgraph train … --resume`")
     } else if let Some(run) = inner.find(|inner| inner.join(MANIFEST).exists()) {
         format!("{path} is not a run, but holds some; name one, such as {}", run.display())

@@ -97,7 +97,7 @@ impl Config {
     /// Reads a TOML file's keys, which the caller may then add to before [`Config::from_table`].
     pub fn read_table(path: &Path) -> Result<toml::Table> {
         let text = std::fs::read_to_string(path).map_err(Error::io(path))?;
-        text.parse().map_err(|error| Error::Setting(format!("{}: {error}", path.display()).trim().into()))
+        text.parse().map_err(|error| Error::setting(format!("{}: {error}", path.display()).trim()))
     }
 
     /// Overrides keys of a config's table, and of its data options.
@@ -118,11 +118,11 @@ impl Config {
                 return Err(unknown("setting", key, &all.into_keys().chain(Config::KEYS).collect::<Vec<_>>()));
             };
             if Value::deserialize(value.clone()).is_err() {
-                return Err(Error::Setting(format!("{key} must be {accepts}, not {value}")));
+                return Err(Error::setting(format!("{key} must be {accepts}, not {value}")));
             }
         }
         let config: Config =
-            table.try_into().map_err(|error| Error::Setting(error.to_string().trim().replace('\n', " ")))?;
+            table.try_into().map_err(|error| Error::setting(error.to_string().trim().replace('\n', " ")))?;
         if let Some(name) = &config.model {
             let model = Model::named(name)?;
             config.apply(model, model.paper())?;
@@ -132,7 +132,7 @@ impl Config {
 
     /// As TOML.
     pub fn to_toml(&self) -> Result<String> {
-        toml::to_string(self).map_err(|error| Error::Setting(format!("the settings cannot be stored: {error}")))
+        toml::to_string(self).map_err(|error| Error::setting(format!("the settings cannot be stored: {error}")))
     }
 
     /// How to split the data.
@@ -166,14 +166,14 @@ impl Config {
     fn apply(&self, model: &Model, mut settings: Settings) -> Result<Settings> {
         longest_cutoff(&self.cutoffs)?;
         if i64::try_from(self.seed).is_err() {
-            return Err(Error::Setting(format!("seed must be at most {}", i64::MAX)));
+            return Err(Error::setting(format!("seed must be at most {}", i64::MAX)));
         }
         for (key, &value) in &self.settings {
             let owners: Vec<_> =
                 MODELS.iter().filter(|other| other.paper().get(key).is_some()).map(|other| other.name).collect();
             if settings.get(key).is_none() && !owners.is_empty() {
                 let (name, owners) = (model.name, owners.join(", "));
-                return Err(Error::Setting(format!("{name} has no setting `{key}`; it belongs to --model {owners}")));
+                return Err(Error::setting(format!("{name} has no setting `{key}`; it belongs to --model {owners}")));
             }
             settings.set(key, value)?;
         }

@@ -66,7 +66,7 @@ impl Engine {
         let needed = footprint(network.dispatches().chain(&also));
         let too_large = |cause: String| {
             let needed = needed.div_ceil(1 << 20);
-            Error::Device(format!(
+            Error::device(format!(
                 "{cause}, and training needs {needed} MiB; lower `dim` (now {}) or `batch`",
                 settings.whole("dim")
             ))
@@ -180,7 +180,7 @@ impl Engine {
                     let tensor = tensors.get(&format!("{prefix}{name}")).map(|tensor| &tensor.values[..]);
                     let fitting = tensor.filter(|values| values.len() == rows * parameter.values.layout.dim);
                     fitting
-                        .ok_or_else(|| Error::Run(format!("the stored table {prefix}{name} does not fit this model")))
+                        .ok_or_else(|| Error::run(format!("the stored table {prefix}{name} does not fit this model")))
                 };
                 table(parameter)
                     .write(&mut self.stream, &parts.iter().map(part).collect::<Result<Vec<_>>>()?.concat())?;
@@ -228,6 +228,6 @@ impl Engine {
     }
 
     fn diverged(&self, what: String) -> Error {
-        Error::Diverged(format!("{what}; lower the learning rate `lr` (now {:e})", self.schedule.lr))
+        Error::diverged(format!("{what}; lower the learning rate `lr` (now {:e})", self.schedule.lr))
     }
 }

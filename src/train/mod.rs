@@ -5,10 +5,10 @@ mod config;
 mod engine;
 mod feed;
 mod fit;
-mod tensors;
 
 pub use check::{KernelCheck, check_adapter, check_kernels, trust};
 pub use config::{Config, Plan, Preset};
 pub use engine::{Engine, Fitted};
 pub use fit::{Epoch, Fit, Progress};
-pub use tensors::{Tensor, Tensors};
+
+pub use crate::tensor::{Tensor, Tensors};

@@ -142,7 +142,7 @@ pub(super) fn named(sheet: &Sheet, flag: &str, name: &str) -> Result<usize> {
     let numbered = || name.parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < sheet.columns.len());
     position(&sheet.columns, name).or_else(numbered).ok_or_else(|| {
         let columns = list(&sheet.columns);
-        Error::Setting(format!("{}: {flag} names {name:?}, but the columns are {columns}", sheet.name))
+        Error::setting(format!("{}: {flag} names {name:?}, but the columns are {columns}", sheet.name))
     })
 }
 

@@ -47,7 +47,7 @@ pub(super) fn keep(log: Log, options: &DataOptions) -> Result<(Dataset, Ids)> {
         if at == 0 && events.is_empty() {
             let lost: String =
                 summary.left_out.iter().map(|part| format!("; left out {}: {}", part.reason, part.count)).collect();
-            return Err(Error::Data(format!("{}: no pairs of a user and an item to train on{lost}", summary.name)));
+            return Err(Error::data(format!("{}: no pairs of a user and an item to train on{lost}", summary.name)));
         }
         pairs[at] = Some(Pairs::from_sorted(kept_users.len(), events.iter().map(|event| (event.user, event.item))));
         times[at] = events.iter().filter(|_| has_times).map(|event| event.time).collect();

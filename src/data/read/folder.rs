@@ -88,7 +88,7 @@ impl Files {
             let rivals: Vec<_> = tables.iter().filter(|table| (table.0, table.1) == (role, tables[at].1)).collect();
             if rivals.len() > 1 {
                 let names = list(rivals.iter().map(|(_, _, path)| path));
-                return Err(Error::Data(format!("{}: cannot choose among {names}; {way_out}", folder.display())));
+                return Err(Error::data(format!("{}: cannot choose among {names}; {way_out}", folder.display())));
             }
             Ok(Some(tables.remove(at).2))
         };
@@ -104,7 +104,7 @@ impl Files {
         let train = train.ok_or_else(|| {
             let found = if all.is_empty() { "no tables".into() } else { format!("only {all}") };
             let expected = "train.txt, NAME.inter or ratings.csv";
-            Error::Data(format!("{}: expected a file such as {expected}, found {found}; {pass_file}", folder.display()))
+            Error::data(format!("{}: expected a file such as {expected}, found {found}; {pass_file}", folder.display()))
         })?;
         let kg = take(Role::Graph, options.kg.is_none() && !options.no_kg, "name one with --kg")?;
         let named_kg_is_recbole = options.kg.as_ref().is_some_and(|path| FileName::of(path).extension == "kg");

@@ -56,7 +56,7 @@ impl Log {
     fn describe(&mut self, sheet: &Sheet, columns: Option<&PairColumns>, options: &DataOptions) -> Result<()> {
         if options.min_rating.is_some() && !sheet.columns.is_empty() && columns.and_then(|at| at.rating).is_none() {
             let way_out = "name their column with --rating-column";
-            return Err(Error::Setting(format!("{}: --min-rating needs ratings; {way_out}", sheet.name)));
+            return Err(Error::setting(format!("{}: --min-rating needs ratings; {way_out}", sheet.name)));
         }
         match columns {
             Some(columns) if sheet.has_header => self.item_column = Some(sheet.columns[columns.item].clone()),

@@ -36,7 +36,7 @@ impl Dataset {
     /// [`example`], which refuses any `options` but the defaults.
     pub fn example(options: &DataOptions) -> Result<Dataset> {
         let plain = *options == DataOptions::default();
-        plain.then(example).ok_or_else(|| Error::Setting("the built-in example takes no data options".into()))
+        plain.then(example).ok_or_else(|| Error::setting("the built-in example takes no data options"))
     }
 
     /// Reads tables from files or from memory. They take the place of those in `options` and, if `interactions` is a
@@ -78,7 +78,7 @@ pub fn example() -> Dataset {
 
 fn read(files: &Files, options: &DataOptions) -> Result<Dataset> {
     if options.min_rating.is_some_and(|rating| !rating.is_finite()) {
-        return Err(Error::Setting("--min-rating must be a finite number".into()));
+        return Err(Error::setting("--min-rating must be a finite number"));
     }
     let mut log = Log::read([Some(&files.train), files.validation.as_ref(), files.test.as_ref()], options)?;
     let item_column = log.item_column.take();
@@ -89,7 +89,7 @@ fn read(files: &Files, options: &DataOptions) -> Result<Dataset> {
     match (kg, &files.link) {
         (Some(kg), link) => triples::read(kg, link.as_ref(), &unfiltered, options, &mut graph, &mut data)?,
         (None, Some(_)) if options.link.is_some() && !options.no_kg => {
-            return Err(Error::Setting("--link ties items to a graph, but there is none; pass it with --kg".into()));
+            return Err(Error::setting("--link ties items to a graph, but there is none; pass it with --kg"));
         }
         (None, _) => {}
     }
@@ -97,7 +97,7 @@ fn read(files: &Files, options: &DataOptions) -> Result<Dataset> {
     match &files.items {
         Some(table) => items::read(table, item_column, options, wants_facts.then_some(&mut graph), &mut data)?,
         None if options.attributes.is_some() || options.id_column.is_some() => {
-            return Err(Error::Setting("--attributes and --id-column need an item table; pass it with --items".into()));
+            return Err(Error::setting("--attributes and --id-column need an item table; pass it with --items"));
         }
         None if options.title_column.as_deref().is_some_and(|name| !columns::is_none(name)) => {
             items::read(&files.train, item_column, options, None, &mut data)?;

@@ -28,7 +28,7 @@ pub struct NewItems {
 pub fn read_new_items(path: &Path, recipe: &ItemRecipe, items: &Ids, knowledge: &Knowledge) -> Result<NewItems> {
     let source = Source::from(path);
     if knowledge.triples.is_empty() {
-        return Err(Error::Data("new items are placed by their facts, but this run has no knowledge graph".into()));
+        return Err(Error::data("new items are placed by their facts, but this run has no knowledge graph"));
     }
     let evidence = |names: &[String]| triples::evidence(names).max(items::evidence(names, recipe.id_column.as_deref()));
     let sheet = Sheet::open(&source, &Header { present: None, evidence: &evidence })?;
@@ -179,7 +179,7 @@ impl Reader<'_> {
             losses.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("left out {what}: {count}"));
         if new.ids.is_empty() {
             let losses: String = losses.map(|loss| format!("; {loss}")).collect();
-            return Err(Error::Data(format!("{place}: no new item has a fact that the run knows{losses}")));
+            return Err(Error::data(format!("{place}: no new item has a fact that the run knows{losses}")));
         }
         new.notes.extend(losses.map(|loss| format!("{place}: {loss}")));
         Ok(new)

@@ -55,7 +55,7 @@ pub(super) struct Dialect {
 impl Dialect {
     pub fn of(source: &Source, header: &Header) -> Result<Dialect> {
         let name = source.name();
-        let foreign = |kind: &str| Error::Data(format!("{name}: {kind} files are not read; save it as CSV or Parquet"));
+        let foreign = |kind: &str| Error::data(format!("{name}: {kind} files are not read; save it as CSV or Parquet"));
         let extension = FileName::of(&name).extension;
         if FOREIGN.contains(&&*extension) {
             return Err(foreign(&format!(".{extension}")));

@@ -113,7 +113,7 @@ impl<'a> Sheet<'a> {
 
     /// An error about the whole table.
     pub fn error(&self, message: impl std::fmt::Display) -> Error {
-        Error::Data(format!("{}: {message}", self.name))
+        Error::data(format!("{}: {message}", self.name))
     }
 
     /// A summary of this table as `role`, with `rows` rows and a use for each of the first columns.

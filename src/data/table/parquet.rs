@@ -24,7 +24,7 @@ type Decoded<T> = Result<T, ParquetError>;
 fn guarded<T>(path: &Path, call: impl FnOnce() -> Decoded<T>) -> Result<T> {
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(call));
     let outcome = outcome.unwrap_or_else(|_| Err(ParquetError::General("the file is damaged".into())));
-    outcome.map_err(|error| Error::Data(format!("{}: {error}; write the file again", path.display())))
+    outcome.map_err(|error| Error::data(format!("{}: {error}; write the file again", path.display())))
 }
 
 fn open(path: &Path) -> Result<SerializedFileReader<File>> {
@@ -60,7 +60,7 @@ pub(super) fn scan(path: &Path, name: &str, wanted: &[usize], visit: &mut impl F
             })?;
             let rows = batch.iter().flatten().map(Column::len).max().unwrap_or(0);
             if batch.iter().flatten().any(|column| column.len() != rows) {
-                return Err(Error::Data(format!("{name}: its columns differ in length; write the file again")));
+                return Err(Error::data(format!("{name}: its columns differ in length; write the file again")));
             } else if rows == 0 {
                 break;
             }

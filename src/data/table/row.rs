@@ -75,7 +75,7 @@ impl<'a> Row<'a> {
     /// An error that names the table and this row.
     pub fn error(&self, message: impl Display) -> Error {
         let unit = if matches!(self.cells, Cells::Record(_)) { "line" } else { "row" };
-        Error::Data(format!("{}, {unit} {}: {message}", self.table, self.number))
+        Error::data(format!("{}, {unit} {}: {message}", self.table, self.number))
     }
 }
 

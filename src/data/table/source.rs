@@ -77,7 +77,7 @@ impl Table {
                 }
                 _ => return Ok(name.trim().to_owned()),
             };
-            Err(Error::Data(format!("{}: the column {name:?} {fault}", self.name)))
+            Err(Error::data(format!("{}: the column {name:?} {fault}", self.name)))
         };
         self.columns.iter().map(check).collect()
     }
@@ -129,7 +129,7 @@ impl FileName {
 pub(super) fn open_file(path: &Path) -> Result<(std::fs::File, u64)> {
     let metadata = path.metadata().map_err(Error::io(path))?;
     if !metadata.is_file() {
-        return Err(Error::Data(format!("{}: a file is needed here, not a folder or a pipe", path.display())));
+        return Err(Error::data(format!("{}: a file is needed here, not a folder or a pipe", path.display())));
     }
     Ok((std::fs::File::open(path).map_err(Error::io(path))?, metadata.len()))
 }

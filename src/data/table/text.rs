@@ -108,7 +108,7 @@ impl<'a> Lines<'a> {
                 (file, _) => Box::new(file),
             },
             Source::Text { text, .. } => Box::new(text.as_bytes()),
-            Source::Table(table) => return Err(Error::Data(format!("{}: text is needed here", table.name))),
+            Source::Table(table) => return Err(Error::data(format!("{}: text is needed here", table.name))),
         };
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         Ok(Lines { text: Box::new(text.chain(&b"\n"[..])), allowance, row_bytes: 0, after_return: false, ended: false })

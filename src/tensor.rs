@@ -39,7 +39,7 @@ impl Tensor {
     }
 
     /// Normal values with this spread; with a spread of 0, Xavier-uniform ones. `which` tells tables apart.
-    pub(super) fn random(rows: usize, width: usize, spread: f32, seed: u64, which: usize) -> Tensor {
+    pub(crate) fn random(rows: usize, width: usize, spread: f32, seed: u64, which: usize) -> Tensor {
         let (mut values, bound) = (vec![0.0; rows * width], (6.0 / (rows + width) as f32).sqrt());
         values.par_chunks_mut(1 << 14).enumerate().for_each(|(run, values)| {
             let mut rng = rng(seed, &[START, which as u64, run as u64]);

@@ -107,7 +107,7 @@ impl Setting {
             (Accepts::Multiples(step, most), _) => within(step, most) && number % f64::from(step) == 0.0,
             (Accepts::Real(least, most), _) => (least..=most).contains(&number),
         };
-        let refusal = || Error::Setting(format!("{} must be {}, not {value}", self.key, self.accepts));
+        let refusal = || Error::setting(format!("{} must be {}, not {value}", self.key, self.accepts));
         fits.then(|| self.typed(number)).ok_or_else(refusal)
     }
 }
@@ -118,7 +118,7 @@ pub struct Settings(Vec<(Setting, Value)>);
 
 impl Settings {
     /// The `paper` values of these definitions. A later definition of a key replaces an earlier one.
-    pub(super) fn new<'a>(definitions: impl IntoIterator<Item = &'a Setting>) -> Settings {
+    pub(crate) fn new<'a>(definitions: impl IntoIterator<Item = &'a Setting>) -> Settings {
         let mut all: Vec<(Setting, Value)> = Vec::new();
         for setting in definitions {
             let entry = (*setting, setting.typed(setting.paper));
@@ -179,5 +179,5 @@ impl Settings {
 pub(crate) fn unknown(what: &str, name: &str, known: &[&str]) -> Error {
     let likeness = |other: &&&str| (strsim::jaro_winkler(&name.to_lowercase(), other) * 1e6) as u32;
     let nearest = known.iter().max_by_key(likeness).unwrap_or(&"");
-    Error::Setting(format!("unknown {what} `{name}`; did you mean `{nearest}`? The choices are {}", known.join(", ")))
+    Error::setting(format!("unknown {what} `{name}`; did you mean `{nearest}`? The choices are {}", known.join(", ")))
 }
