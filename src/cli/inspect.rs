@@ -26,7 +26,7 @@ impl Inspect {
     pub fn run(self) -> Result<()> {
         let data = load(&self.data, &self.options)?;
         let (counts, with_facts) = (data.counts(), data.items_with_facts());
-        data.notes.iter().for_each(output::note);
+        data.notes.iter().for_each(|note| output::note(note.spell(recgraph::Spelling::Flags)));
         if self.json {
             let mut fields = serde_json::json!(counts);
             fields["items_with_facts"] = with_facts.into();

@@ -58,7 +58,7 @@ impl Tune {
         let space =
             self.space.as_deref().map_or_else(|| Ok(Space::around(&plan, &self.config.flags_alone()?)), Space::read)?;
         let gpu = Gpu::open(&self.gpu)?;
-        data.notes.iter().for_each(output::note);
+        data.notes.iter().for_each(|note| output::note(note.spell(recgraph::Spelling::Flags)));
         output::note(format!("tuning {} on {}", plan.model.name, gpu.info));
 
         catch_interrupts();

@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{FileSummary, Ids, ItemRecipe, Knowledge, Pairs};
+use super::{Attributes, Events, FileSummary, Ids, ItemRecipe, Knowledge, Pairs, Tallies, Timed};
+use crate::Message;
 
-/// Who chose what, and what is known about the items. Every user and item of any split has an index.
+/// Who chose what, and what is known about the items. Every user and item of any split, of the evidence or of the
+/// catalogue has an index.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Dataset {
     /// The users' ids.
@@ -20,21 +22,53 @@ pub struct Dataset {
     pub validation: Option<Pairs>,
     /// The test pairs, if they were supplied.
     pub test: Option<Pairs>,
-    /// Pairs filtered out by their rating, which recommendations still hide.
+    /// Pairs filtered out by their rating or by a return, which recommendations still hide.
     pub disliked: Pairs,
     /// When each pair first occurred, if every file says.
     pub times: Option<Times>,
+    /// Events of other kinds than the goal, such as views. They are in no count of pairs, and hide no item.
+    pub evidence: Vec<Evidence>,
+    /// The units behind the pairs, and the purchases that were returned.
+    pub tallies: Tallies,
+    /// What lists can be filtered by.
+    pub attributes: Attributes,
     /// The knowledge graph, which may be empty.
     pub knowledge: Knowledge,
-    /// How to read the facts of new items.
+    /// How to read more rows the same way.
     pub recipe: ItemRecipe,
     /// What a user must be told before training.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
     /// How each file was understood.
     pub files: Vec<FileSummary>,
 }
 
-/// A time for each pair, in the order of [`Pairs::iter`]. Only their order matters; an unknown time is −∞.
+/// The events of one kind that is not the goal.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Evidence {
+    /// Its name in the data, in lower case.
+    pub kind: String,
+    /// Each pair once, at its first time.
+    pub events: Events,
+}
+
+/// What more rows brought to a data set.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Added {
+    /// New pairs of the goal.
+    pub pairs: usize,
+    /// New users.
+    pub users: usize,
+    /// New items.
+    pub items: usize,
+    /// New pairs of other kinds.
+    pub evidence: usize,
+    /// Earlier pairs that a return cancelled.
+    pub cancelled: usize,
+    /// New triples.
+    pub facts: usize,
+}
+
+/// A time for each pair, in the order of [`Pairs::iter`] and in the recipe's unit. An unknown time is −∞.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Times {
     /// Of [`Dataset::train`].
@@ -86,8 +120,8 @@ impl Dataset {
         has_facts.into_iter().filter(|&has| has).count()
     }
 
-    /// A hash of everything that affects training: ids, pairs, the order in time of each user's pairs, and triples.
-    /// Titles, file names, formats and the order of rows are no part of it.
+    /// A hash of everything that affects training: ids, pairs, the order in time of each user's pairs, triples and
+    /// evidence. Titles, file names, formats and the order of rows are no part of it.
     pub fn fingerprint(&self) -> String {
         let mut hash = Xxh3::new();
         let mut add = |bytes: &[u8]| {
@@ -106,11 +140,17 @@ impl Dataset {
         if self.times.is_some() {
             for user in 0..self.users.len() as u32 {
                 let mut history: Vec<_> = self.parts().iter().flat_map(|part| part.history(user)).collect();
-                history.sort_by(|a, b| a.1.total_cmp(&b.1));
-                for moment in history.chunk_by(|a, b| a.1 == b.1) {
-                    add(bytemuck::cast_slice(&moment.iter().map(|&(item, _)| item).collect::<Vec<u32>>()));
+                history.sort_by(|a, b| a.time.total_cmp(&b.time));
+                for moment in history.chunk_by(|a, b| a.time == b.time) {
+                    add(bytemuck::cast_slice(&moment.iter().map(|pair| pair.item).collect::<Vec<u32>>()));
                 }
             }
+        }
+        for Evidence { kind, events } in &self.evidence {
+            add(kind.as_bytes());
+            add(bytemuck::cast_slice(events.pairs.offsets()));
+            add(bytemuck::cast_slice(events.pairs.items()));
+            add(bytemuck::cast_slice(events.times.as_deref().unwrap_or_default()));
         }
         format!("{:032x}", hash.digest128())
     }
@@ -132,8 +172,17 @@ pub(super) struct Part<'a> {
 
 impl Part<'_> {
     /// Each item of `user`, with its time or −∞.
-    pub fn history(self, user: u32) -> impl Iterator<Item = (u32, f64)> {
-        let time = move |at: usize| self.times.get(at).copied().unwrap_or(f64::NEG_INFINITY);
-        self.pairs.into_iter().flat_map(move |pairs| pairs.span(user).map(move |at| (pairs.items()[at], time(at))))
+    pub fn history(self, user: u32) -> impl Iterator<Item = Timed> {
+        let timed = move |pairs: &Pairs, at: usize| Timed { item: pairs.items()[at], time: self.time(at) };
+        self.pairs.into_iter().flat_map(move |pairs| pairs.span(user).map(move |at| timed(pairs, at)))
+    }
+
+    /// The time of a pair, if it is in this part.
+    pub fn time_of(self, user: u32, item: u32) -> Option<f64> {
+        Some(self.time(self.pairs?.position(user, item)?))
+    }
+
+    fn time(self, at: usize) -> f64 {
+        self.times.get(at).copied().unwrap_or(f64::NEG_INFINITY)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ids, KgIds};
+use super::{Ids, KgIds, TimeUnit};
 
 /// One edge of the graph. `head` and `tail` are nodes: below the item count an item, otherwise the item count plus
 /// an entity's index.
@@ -55,7 +55,7 @@ pub(super) fn scoped(scope: &str, value: &str) -> String {
     format!("{scope}={value}")
 }
 
-/// How a data set's facts were read, so that those of new items can be read the same way.
+/// How a data set was read, so that more rows and new items can be read the same way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ItemRecipe {
@@ -69,4 +69,6 @@ pub struct ItemRecipe {
     pub kg_ids: Option<KgIds>,
     /// The items behind each name in the table of triples, if a link file gave them.
     pub links: BTreeMap<String, Vec<String>>,
+    /// What the times count.
+    pub time_unit: TimeUnit,
 }

@@ -41,6 +41,16 @@ pub struct History {
 }
 
 impl Events {
+    /// From each user's events, which are already distinct and ascending.
+    pub(super) fn from_sorted(users: usize, has_times: bool, events: impl Iterator<Item = (u32, Timed)>) -> Events {
+        let mut times = Vec::new();
+        let pairs = events.map(|(user, event)| {
+            times.extend(has_times.then_some(event.time));
+            (user, event.item)
+        });
+        Events { pairs: Pairs::from_sorted(users, pairs), times: has_times.then_some(times) }
+    }
+
     /// The items of `user`, ascending.
     pub fn of(&self, user: u32) -> impl Iterator<Item = Timed> + '_ {
         let time = |at: usize| self.times.as_ref().map_or(f64::NEG_INFINITY, |times| times[at]);

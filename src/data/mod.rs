@@ -11,22 +11,28 @@
 //! # Ok::<(), recgraph::Error>(())
 //! ```
 
+mod attributes;
 mod dataset;
 mod generate;
 mod ids;
 mod knowledge;
 pub mod limits;
 mod log;
+mod moment;
 mod options;
 mod pairs;
 mod random;
 mod read;
 pub mod sample;
 mod split;
+mod stage;
 mod summary;
 mod table;
+mod tallies;
+mod time;
 
-pub use dataset::{Counts, Dataset, Times};
+pub use attributes::Attributes;
+pub use dataset::{Added, Counts, Dataset, Evidence, Times};
 pub use generate::generate;
 pub use ids::Ids;
 pub use knowledge::{Fact, ItemRecipe, Knowledge, Triple};
@@ -36,5 +42,8 @@ pub use pairs::Pairs;
 pub use random::{Rng, rng};
 pub use read::{NewItems, example, read_id_list, read_new_items};
 pub use split::{Split, SplitBy, SplitOptions};
+pub use stage::Stage;
 pub use summary::{ColumnUse, FileSummary, LeftOut};
 pub use table::{Column, Source, Table};
+pub use tallies::Tallies;
+pub use time::TimeUnit;

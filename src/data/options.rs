@@ -2,75 +2,78 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
 /// How to read a data set. The defaults read what the files make plain, and refuse the rest.
-#[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 #[serde(default, deny_unknown_fields)]
 pub struct DataOptions {
     /// Knowledge graph: a table of head, relation, tail
-    #[arg(long, value_name = "FILE", help_heading = DATA)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", help_heading = DATA))]
     pub kg: Option<PathBuf>,
     /// Item table: titles, and attribute columns that become the knowledge graph
-    #[arg(long, value_name = "FILE", help_heading = DATA)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", help_heading = DATA))]
     pub items: Option<PathBuf>,
     /// Read no knowledge graph, even if the folder or the item table has one
-    #[arg(long, conflicts_with = "kg", help_heading = DATA)]
+    #[cfg_attr(feature = "cli", arg(long, conflicts_with = "kg", help_heading = DATA))]
     pub no_kg: bool,
     /// Count only ratings of at least this as likes
-    #[arg(long, value_name = "RATING", allow_negative_numbers = true, help_heading = DATA)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "RATING", allow_negative_numbers = true, help_heading = DATA))]
     pub min_rating: Option<f64>,
     /// Keep only users and items with at least this many pairs among those kept (the k-core)
-    #[arg(long, value_name = "K", help_heading = DATA)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "K", help_heading = DATA))]
     pub min_count: Option<u32>,
 
     /// Column of user ids: its name, or its number from 1
-    #[arg(long, value_name = "COLUMN", help_heading = UNCLEAR)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = UNCLEAR))]
     pub user_column: Option<String>,
     /// Column of item ids
-    #[arg(long, value_name = "COLUMN", help_heading = UNCLEAR)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = UNCLEAR))]
     pub item_column: Option<String>,
     /// Column of ratings or quantities, or `none`
-    #[arg(long, value_name = "COLUMN", help_heading = UNCLEAR)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = UNCLEAR))]
     pub rating_column: Option<String>,
     /// Column of dates or timestamps, or `none`
-    #[arg(long, value_name = "COLUMN", help_heading = UNCLEAR)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = UNCLEAR))]
     pub time_column: Option<String>,
     /// Column of titles in the item table (without one, in the interactions), or `none`
-    #[arg(long, value_name = "COLUMN", help_heading = UNCLEAR)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = UNCLEAR))]
     pub title_column: Option<String>,
     /// Column of item ids in the item table
-    #[arg(long, value_name = "COLUMN", help_heading = UNCLEAR)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = UNCLEAR))]
     pub id_column: Option<String>,
     /// Exactly these columns of the item table become relations
-    #[arg(long, value_name = "COLUMN,…", value_delimiter = ',', help_heading = UNCLEAR)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN,…", value_delimiter = ',', help_heading = UNCLEAR))]
     pub attributes: Option<Vec<String>>,
     /// What a row of interactions holds
-    #[arg(long, help_heading = UNCLEAR)]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = UNCLEAR))]
     pub layout: Option<Layout>,
     /// Whether the interactions start with a row of column names
-    #[arg(long, value_name = "BOOL", help_heading = UNCLEAR)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "BOOL", help_heading = UNCLEAR))]
     pub header: Option<bool>,
     /// Whether the graph's tails can be items
-    #[arg(long, help_heading = UNCLEAR)]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = UNCLEAR))]
     pub kg_ids: Option<KgIds>,
     /// Table of item, entity: the name that each item has in the graph
-    #[arg(long, value_name = "FILE", help_heading = UNCLEAR)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", help_heading = UNCLEAR))]
     pub link: Option<PathBuf>,
     /// How to read a date such as 01/02/2024
-    #[arg(long, help_heading = UNCLEAR)]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = UNCLEAR))]
     pub date_order: Option<DateOrder>,
     /// The decimal mark in a rating such as 1,234
-    #[arg(long, help_heading = UNCLEAR)]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = UNCLEAR))]
     pub decimal: Option<Decimal>,
 }
 
+#[cfg(feature = "cli")]
 const DATA: &str = "Data";
+#[cfg(feature = "cli")]
 const UNCLEAR: &str = "Data, where the files leave it open";
 
 /// What a row of interactions holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum Layout {
     /// user item item …
@@ -80,7 +83,8 @@ pub enum Layout {
 }
 
 /// How the ids in a table of triples relate to item ids.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum KgIds {
     /// One id space: a head or tail with an item's id is that item
@@ -90,7 +94,8 @@ pub enum KgIds {
 }
 
 /// Which comes first in a date that ends with the year.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum DateOrder {
     /// 31/01/2024
@@ -100,7 +105,8 @@ pub enum DateOrder {
 }
 
 /// The mark before a number's fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum Decimal {
     /// 1,234.5

@@ -85,6 +85,11 @@ impl Pairs {
         self.of(user).binary_search(&item).is_ok()
     }
 
+    /// Where a pair lies in [`items`](Self::items), if it is here.
+    pub(super) fn position(&self, user: u32, item: u32) -> Option<usize> {
+        Some(self.span(user).start + self.of(user).binary_search(&item).ok()?)
+    }
+
     /// Every pair, ascending.
     pub fn iter(&self) -> impl Iterator<Item = (u32, u32)> + Clone + '_ {
         (0..self.users() as u32).flat_map(|user| self.of(user).iter().map(move |&item| (user, item)))

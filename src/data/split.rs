@@ -1,38 +1,43 @@
 //! Holding pairs out for validation and test.
 
-use clap::ValueEnum;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
+use super::dataset::Part;
 use super::random::purpose;
-use super::{Dataset, Pairs, rng};
-use crate::{Error, Result};
+use super::{Dataset, Pairs, Timed, rng};
+use crate::{Error, Message, Result, option, option_as};
 
-/// The share of each user's pairs in a test split, and by default in a validation split.
-const SHARE: f64 = 0.1;
+/// The share of the pairs in a test split, and by default in a validation split.
+pub(super) const TEST_SHARE: f64 = 0.1;
 
-/// Which of a user's pairs are held out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+/// Which pairs are held out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum SplitBy {
-    /// Any of them
+    /// Any of each user's
     Random,
-    /// The latest
+    /// Each user's latest
     Time,
+    /// Those after one moment, the same for everyone
+    Moment,
 }
 
 /// How to split a data set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SplitOptions {
-    /// The share of each user's pairs to validate on. `None` is the supplied split, or else 0.1. With a share, a
+    /// The share of the pairs to validate on. `None` is the supplied split, or else 0.1. With a share, a
     /// supplied validation split first joins the training pairs.
     pub validation: Option<f64>,
     /// Pool a supplied split, and split it as a single file is.
     pub resplit: bool,
-    /// `None` is by time if there are times, and otherwise at random.
+    /// `None` is by moment if there are times, and otherwise at random.
     pub by: Option<SplitBy>,
+    /// The moment at which the test begins: a date, or a number where times are numbers.
+    pub at: Option<String>,
     /// Seeds the rounding of shares, the random order, and ties in time.
     pub seed: u64,
 }
@@ -48,6 +53,12 @@ pub struct Split {
     pub test: Pairs,
     /// Whether `test` came with the data.
     pub supplied_test: bool,
+    /// How the splits that were not supplied were made.
+    pub by: SplitBy,
+    /// Where validation and test begin, in a split by moment. Both are finite.
+    pub moments: Option<[f64; 2]>,
+    /// What a user must be told about it.
+    pub notes: Vec<Message>,
 }
 
 impl Dataset {
@@ -57,67 +68,112 @@ impl Dataset {
         super::Counts { train: train.len(), validation: validation.len(), test: test.len(), ..self.counts() }
     }
 
-    /// Whether [`split`](Self::split) holds out each user's latest pairs or random ones.
-    pub fn split_by(&self, options: &SplitOptions) -> SplitBy {
-        options.by.unwrap_or(if self.times.is_some() { SplitBy::Time } else { SplitBy::Random })
+    /// Makes the splits that were not supplied. The test pairs do not depend on the validation share.
+    pub fn split(&self, options: &SplitOptions) -> Result<Split> {
+        let share = options.validation.unwrap_or(TEST_SHARE);
+        if !(0.0..1.0).contains(&share) {
+            let name = option("validation");
+            return Err(Error::setting(format!("{name} is {share}, but must be at least 0 and below 1")));
+        }
+        let follows_time = self.times.is_some() || options.at.is_some();
+        let by = options.by.unwrap_or(if follows_time { SplitBy::Moment } else { SplitBy::Random });
+        if by != SplitBy::Random && self.times.is_none() {
+            let column = option("time_column");
+            return Err(Error::setting(format!("a split by time needs times; name their column with {column}")));
+        } else if by != SplitBy::Moment && options.at.is_some() {
+            let (at, by) = (option("split_at"), option_as("split_by", "moment"));
+            return Err(Error::setting(format!("{at} goes only with {by}")));
+        }
+        let pool = Pool {
+            parts: self.parts(),
+            validation: self.validation.as_ref().filter(|_| !options.resplit && options.validation.is_none()),
+            test: self.test.as_ref().filter(|_| !options.resplit),
+        };
+        let split = match by {
+            SplitBy::Moment => match self.split_at_moments(&pool, share, options)? {
+                Some(split) => split,
+                None if options.by.is_some() => {
+                    let at_random = option_as("split_by", "random");
+                    return Err(Error::data(format!("every pair has the same time, so pass {at_random}")));
+                }
+                None => {
+                    let note = "too few times differ to cut at one moment, so each user's latest pairs are held out";
+                    Split {
+                        notes: vec![note.into()],
+                        ..self.split_each_user(&pool, share, SplitBy::Time, options.seed)
+                    }
+                }
+            },
+            _ => self.split_each_user(&pool, share, by, options.seed),
+        };
+        match (split.test.is_empty(), split.supplied_test) {
+            (false, _) => Ok(split),
+            (true, true) => {
+                let resplit = option_as("resplit", true);
+                Err(Error::data(format!("the test file has no pairs of its own; {resplit} draws some")))
+            }
+            (true, false) => Err(Error::data("no user has two items, so there is nothing to learn or to test")),
+        }
     }
 
-    /// Makes the splits that were not supplied. Every user keeps a training pair, and the test pairs do not depend
-    /// on the validation share.
-    pub fn split(&self, options: &SplitOptions) -> Result<Split> {
-        let share = options.validation.unwrap_or(SHARE);
-        if !(0.0..1.0).contains(&share) {
-            return Err(Error::setting(format!("--validation is {share}, but must be at least 0 and below 1")));
-        }
-        let by = self.split_by(options);
-        if by == SplitBy::Time && self.times.is_none() {
-            return Err(Error::setting("a split by time needs times; name their column with --time-column"));
-        }
-        let test = self.test.as_ref().filter(|_| !options.resplit);
-        let validation = self.validation.as_ref().filter(|_| !options.resplit && options.validation.is_none());
-        let pooled = [true, validation.is_none(), test.is_none()];
-        let parts = self.parts();
-        let pool = |user| (0..3).filter(move |&part| pooled[part]).flat_map(move |part| parts[part].history(user));
-
+    /// Holds out a share of each user's pairs. Everyone who has a pair keeps one to train on.
+    fn split_each_user(&self, pool: &Pool, share: f64, by: SplitBy, seed: u64) -> Split {
         let users = self.users.len();
-        let sizes: Vec<usize> = (0..users as u32).map(|user| pool(user).count()).collect();
+        let sizes: Vec<usize> = (0..users as u32).map(|user| pool.of(user).count()).collect();
         let mut kept = sizes.clone();
         let mut hold = |supplied: Option<&Pairs>, share, name| match supplied {
             Some(_) => vec![0; users],
-            None => hold_out(&sizes, &mut kept, share, rng(options.seed, &[purpose(name)])),
+            None => hold_out(&sizes, &mut kept, share, rng(seed, &[purpose(name)])),
         };
-        hold(test, SHARE, "test share");
-        let validating = hold(validation, share, "validation share");
+        hold(pool.test, TEST_SHARE, "test share");
+        let validating = hold(pool.validation, share, "validation share");
 
         let mut drawn: [Vec<(u32, u32)>; 3] = Default::default();
-        let (order, mut history) = (purpose("split order"), Vec::new());
+        let order = purpose("split order");
         for user in 0..users as u32 {
-            history.clear();
-            history.extend(pool(user));
-            history.sort_by_key(|&(item, _)| item);
-            history.shuffle(&mut rng(options.seed, &[order, user.into()]));
+            let mut history = pool.sorted(user);
+            history.shuffle(&mut rng(seed, &[order, user.into()]));
             if by == SplitBy::Time {
-                history.sort_by(|a, b| a.1.total_cmp(&b.1));
+                history.sort_by(|a, b| a.time.total_cmp(&b.time));
             }
             let (train, held) = history.split_at_mut(kept[user as usize]);
             let (validation, test) = held.split_at_mut(validating[user as usize]);
             for (pairs, part) in drawn.iter_mut().zip([train, validation, test]) {
-                part.sort_unstable_by_key(|&(item, _)| item);
-                pairs.extend(part.iter().map(|&(item, _)| (user, item)));
+                part.sort_unstable_by_key(|pair| pair.item);
+                pairs.extend(part.iter().map(|pair| (user, pair.item)));
             }
         }
-        let [train, drawn_validation, drawn_test] = drawn.map(|pairs| Pairs::from_sorted(users, pairs.into_iter()));
-        let split = Split {
+        let [train, validation, test] = drawn.map(|pairs| Pairs::from_sorted(users, pairs.into_iter()));
+        Split {
             train,
-            validation: validation.cloned().unwrap_or(drawn_validation),
-            test: test.cloned().unwrap_or(drawn_test),
-            supplied_test: test.is_some(),
-        };
-        match (split.test.is_empty(), split.supplied_test) {
-            (false, _) => Ok(split),
-            (true, true) => Err(Error::data("the test file has no pairs of its own; --resplit draws some")),
-            (true, false) => Err(Error::data("no user has two items, so there is nothing to learn or to test")),
+            validation: pool.validation.cloned().unwrap_or(validation),
+            test: pool.test.cloned().unwrap_or(test),
+            supplied_test: pool.test.is_some(),
+            by,
+            moments: None,
+            notes: Vec::new(),
         }
+    }
+}
+
+/// The supplied splits that stay as they are, and the other pairs, which are to be split.
+pub(super) struct Pool<'a> {
+    parts: [Part<'a>; 3],
+    pub validation: Option<&'a Pairs>,
+    pub test: Option<&'a Pairs>,
+}
+
+impl Pool<'_> {
+    fn of(&self, user: u32) -> impl Iterator<Item = Timed> {
+        let pooled = self.parts.into_iter().zip([true, self.validation.is_none(), self.test.is_none()]);
+        pooled.filter(|&(_, is_pooled)| is_pooled).flat_map(move |(part, _)| part.history(user))
+    }
+
+    /// The pairs of `user` that are to be split, ascending by item.
+    pub fn sorted(&self, user: u32) -> Vec<Timed> {
+        let mut history: Vec<Timed> = self.of(user).collect();
+        history.sort_by_key(|pair| pair.item);
+        history
     }
 }
 

@@ -48,10 +48,10 @@ impl FileSummary {
     }
 
     /// As [`leave_out`](Self::leave_out), for a loss that the user did not ask for and must hear of.
-    pub(super) fn warn(&mut self, count: usize, reason: &str, notes: &mut Vec<String>) {
+    pub(super) fn warn(&mut self, count: usize, reason: &str, notes: &mut Vec<crate::Message>) {
         self.leave_out(count, reason);
         if count > 0 {
-            notes.push(format!("{}: left out {reason}: {count}", self.name));
+            notes.push(format!("{}: left out {reason}: {count}", self.name).into());
         }
     }
 }

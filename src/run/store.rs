@@ -131,7 +131,15 @@ impl Run {
                 let pairs = Pairs::from_parts(offsets, items, names.items.len());
                 pairs.filter(|pairs| pairs.users() == names.users.len()).ok_or_else(|| stored.invalid(part))
             });
-            let split = Split { train: train?, validation: validation?, test: test?, supplied_test };
+            let split = Split {
+                train: train?,
+                validation: validation?,
+                test: test?,
+                supplied_test,
+                by: crate::data::SplitBy::Random,
+                moments: None,
+                notes: Vec::new(),
+            };
             let evaluated = checksums.contains_key(EVALUATED).then(|| deferred(EVALUATED)).transpose()?;
             Ok((names, split, disliked?, deferred(WEIGHTS)?, evaluated))
         };

@@ -194,7 +194,8 @@ impl<'a> Trainer<'a> {
             (false, false) => "without using the knowledge graph",
         };
         let opening = format!("training {}, {graph}, on {}", plan.model.name, session.state.device);
-        for message in data.notes.iter().cloned().chain(warnings).chain([opening]) {
+        for message in data.notes.iter().map(|note| note.spell(crate::Spelling::Flags)).chain(warnings).chain([opening])
+        {
             session.emit(Event::Note { message })?;
         }
         let run = finished.map_or_else(|| session.complete(), Ok)?;

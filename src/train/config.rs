@@ -137,7 +137,13 @@ impl Config {
 
     /// How to split the data.
     pub fn split_options(&self) -> SplitOptions {
-        SplitOptions { validation: self.validation, resplit: self.resplit, by: self.split_by, seed: self.seed }
+        SplitOptions {
+            validation: self.validation,
+            resplit: self.resplit,
+            by: self.split_by,
+            at: None,
+            seed: self.seed,
+        }
     }
 
     /// Decides the model and its settings for this data.

@@ -7,6 +7,7 @@ mod generated;
 mod graphs;
 mod interactions;
 mod limits;
+mod moments;
 mod new_items;
 mod parquet_files;
 mod sets;

@@ -21,7 +21,7 @@ fn light_users_are_represented() {
 fn times_hold_out_the_latest_pairs() {
     let rows: String = (0..10).map(|item| format!("a,{item},{}\n", 100 - item)).collect();
     let data = load(format!("user,item,timestamp\n{rows}"), "").unwrap();
-    let split = data.split(&SplitOptions::default()).unwrap();
+    let split = data.split(&SplitOptions { by: Some(SplitBy::Time), ..SplitOptions::default() }).unwrap();
     assert_eq!((split.test.of(0), split.validation.of(0)), (&[0][..], &[1][..]));
     let at_random = |seed| data.split(&SplitOptions { by: Some(SplitBy::Random), seed, ..SplitOptions::default() });
     assert!((0..5).any(|seed| at_random(seed).unwrap().test != split.test));

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::Parser;
 use proptest::test_runner::{Config, RngSeed};
-use recgraph::Result;
 use recgraph::data::{DataOptions, Dataset, Pairs};
+use recgraph::{Message, Result, Spelling};
 
 /// A temporary folder.
 pub struct Folder(tempfile::TempDir);
@@ -87,14 +87,14 @@ pub fn triples(data: &Dataset) -> String {
 /// Asserts a refusal whose message has all of `parts`.
 #[track_caller]
 pub fn refused<T>(outcome: Result<T>, parts: &[&str]) {
-    let message = outcome.err().expect("should be refused").to_string();
+    let message = outcome.err().expect("should be refused").message().spell(Spelling::Flags);
     assert!(parts.iter().all(|part| message.contains(part)), "{message:?} should have {parts:?}");
 }
 
 /// Asserts a note that has `part`.
 #[track_caller]
-pub fn noted(notes: &[String], part: &str) {
-    assert!(notes.iter().any(|note| note.contains(part)), "{notes:?} should have {part:?}");
+pub fn noted(notes: &[Message], part: &str) {
+    assert!(notes.iter().any(|note| note.spell(Spelling::Flags).contains(part)), "{notes:?} should have {part:?}");
 }
 
 /// The same few cases in every run.

@@ -114,7 +114,7 @@ pub(super) fn is_none(value: &str) -> bool {
 }
 
 /// The first few `names`, for a message.
-pub(super) fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(in crate::data) fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut shown: Vec<String> = names.into_iter().take(13).map(|name| quoted(name.as_ref())).collect();
     if let Some(last) = shown.get_mut(12) {
         *last = "…".into();
@@ -131,7 +131,7 @@ pub(super) fn quoted(text: &str) -> String {
 }
 
 /// The column called `name`: exactly, or else in any case and punctuation.
-pub(super) fn position(names: &[String], name: &str) -> Option<usize> {
+pub(in crate::data) fn position(names: &[String], name: &str) -> Option<usize> {
     let wanted = plain(name);
     let loose = || names.iter().position(|other| !wanted.is_empty() && plain(other) == wanted);
     names.iter().position(|other| other == name).or_else(loose)

@@ -5,9 +5,9 @@ use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
 
 use super::columns::quoted;
 use super::numbers::{any_number, is_missing, plain_number};
-use crate::Result;
-use crate::data::DateOrder;
 use crate::data::table::{Cell, NEXT, Row, STOP, Sheet};
+use crate::data::{DateOrder, TimeUnit};
+use crate::{Error, Result, option_as};
 
 /// Dates that read only one way. `%B` also takes a month's short name, and nobody puts the month first between dots.
 const DATES: &str = "%Y-%m-%d|%Y/%m/%d|%Y.%m.%d|%d %B %Y|%d-%B-%Y|%d/%B/%Y|%B %d, %Y|%B %d %Y|%a, %d %B %Y|%d-%B-%y|\
@@ -41,6 +41,12 @@ impl Formats {
         })
     }
 
+    /// The Unix time on `date` of the time of day in `rest`, or of midnight if that is empty.
+    fn on(&mut self, date: NaiveDate, rest: &str) -> Option<f64> {
+        let rest = rest.trim_start_matches(['T', ',', ' ']);
+        Some(midnight(date) + if rest.is_empty() { 0.0 } else { self.clock(rest)? })
+    }
+
     /// Seconds from midnight in UTC to the time of day in `text`.
     fn clock(&mut self, text: &str) -> Option<f64> {
         self.find(|format| {
@@ -60,7 +66,7 @@ pub(super) struct TimeColumn<'a> {
     dates: Formats,
     clocks: Formats,
     /// Whether the values so far were dates or bare numbers, which have no unit in common.
-    has_dates: Option<bool>,
+    pub has_dates: Option<bool>,
 }
 
 impl<'a> TimeColumn<'a> {
@@ -96,10 +102,8 @@ impl<'a> TimeColumn<'a> {
 
     fn parse(&mut self, text: &str, row: &Row) -> Result<(f64, bool)> {
         if let Some((date, rest)) = self.dates.date(text) {
-            let rest = rest.trim_start_matches(['T', ',', ' ']);
-            let seconds = if rest.is_empty() { Some(0.0) } else { self.clocks.clock(rest) };
-            if let Some(seconds) = seconds {
-                return Ok((midnight(date) + seconds, true));
+            if let Some(seconds) = self.clocks.on(date, rest) {
+                return Ok((seconds, true));
             }
         } else if let Some(number) = any_number(text) {
             return Ok((number, false));
@@ -132,6 +136,18 @@ impl<'a> TimeColumn<'a> {
         let (value, column) = (quoted(&row.text(self.column)), quoted(&self.sheet.columns[self.column]));
         row.error(format!("the time {value} in {column} {why}, or pass --time-column none"))
     }
+}
+
+/// The time that a user means by `text`, in the `unit` of the data's times.
+pub(in crate::data) fn parse_moment(text: &str, unit: TimeUnit) -> Result<f64> {
+    let text = text.trim();
+    let seconds = date_formats(None).date(text).and_then(|(date, rest)| Formats::new(&[CLOCKS]).on(date, rest));
+    let moment = seconds.zip(unit.per_second()).map(|(seconds, per_second)| seconds * per_second);
+    moment.or_else(|| plain_number(text)).ok_or_else(|| {
+        let form =
+            if unit == TimeUnit::Numbers { "a number, as the data's times are" } else { "written as 2024-01-31" };
+        Error::setting(format!("{} must be {form}", option_as("split_at", text)))
+    })
 }
 
 fn date_formats(order: Option<DateOrder>) -> Formats {

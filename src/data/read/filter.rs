@@ -5,12 +5,12 @@ use rayon::prelude::*;
 use super::interactions::{Log, Part};
 use super::ledger::{Event, Ledger};
 use crate::data::pairs::pack;
-use crate::data::{DataOptions, Dataset, Ids, Pairs, Times};
+use crate::data::{DataOptions, Dataset, Ids, ItemRecipe, Pairs, TimeUnit, Times};
 use crate::{Error, Result};
 
 /// The data set without a graph, and the id of every item that was read, even those filtered out.
 pub(super) fn keep(log: Log, options: &DataOptions) -> Result<(Dataset, Ids)> {
-    let Log { ledger: Ledger { users, items, disliked, .. }, mut parts, mut notes, .. } = log;
+    let Log { ledger: Ledger { users, items, disliked, .. }, mut parts, mut notes, has_dates, .. } = log;
     let (mut has_user, mut has_item) = (vec![false; users.len()], vec![false; items.len()]);
     if let Some(least) = options.min_count.filter(|&least| least > 1) {
         let all = parts.iter().flatten().flat_map(|part| &part.events).map(|event| (event.user, event.item));
@@ -58,6 +58,8 @@ pub(super) fn keep(log: Log, options: &DataOptions) -> Result<(Dataset, Ids)> {
     let disliked = Pairs::new(kept_users.len(), disliked);
     let disliked =
         Pairs::from_sorted(kept_users.len(), disliked.iter().filter(|&(user, item)| !is_in(&pairs, user, item)));
+    let latest = times.iter().flatten().copied().fold(f64::NEG_INFINITY, f64::max);
+    let time_unit = if has_dates { TimeUnit::Dates } else { TimeUnit::of_number(latest) };
     let [train, validation, test] = pairs;
     let data = Dataset {
         users: kept_users,
@@ -67,6 +69,7 @@ pub(super) fn keep(log: Log, options: &DataOptions) -> Result<(Dataset, Ids)> {
         test,
         disliked,
         times: has_times.then_some(times).map(|[train, validation, test]| Times { train, validation, test }),
+        recipe: ItemRecipe { time_unit, ..ItemRecipe::default() },
         notes,
         files,
         ..Dataset::default()

@@ -24,9 +24,10 @@ pub(super) struct Log {
     pub ledger: Ledger,
     /// Train, validation and test.
     pub parts: [Option<Part>; 3],
-    pub notes: Vec<String>,
+    pub notes: Vec<crate::Message>,
     /// The name of the training file's item column, which an item table probably shares.
     pub item_column: Option<String>,
+    pub has_dates: bool,
 }
 
 impl Log {
@@ -134,6 +135,7 @@ impl Log {
             })
         })?;
 
+        self.has_dates |= times.as_ref().is_some_and(|times| times.has_dates == Some(true));
         let [_, unrated, low, not_positive] = verdicts;
         let mut summary = sheet.summary(role, rows, sheet.uses(&columns.roles()));
         summary.warn(incomplete, INCOMPLETE, &mut self.notes);
@@ -142,7 +144,7 @@ impl Log {
         summary.leave_out(low, format!("rows rated below {}", options.min_rating.unwrap_or(0.0)));
         let on_times = times.filter(|_| untimed > 0).map(|_| format!("rows without a time count as oldest: {untimed}"));
         let on_ratings = ratings.iter().filter(|_| is_train).flat_map(|ratings| ratings.notes(columns.is_label));
-        self.notes.extend(on_ratings.chain(on_times).map(|note| format!("{}: {note}", sheet.name)));
+        self.notes.extend(on_ratings.chain(on_times).map(|note| format!("{}: {note}", sheet.name).into()));
         Ok(Part { has_times: untimed < events.len(), events, summary })
     }
 }

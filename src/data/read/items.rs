@@ -217,7 +217,7 @@ pub(super) fn read(
 
     let unlisted = is_listed.iter().filter(|&&is| !is).count();
     if unlisted > 0 {
-        data.notes.push(format!("{}: no row for {unlisted} of the {} items", sheet.name, is_listed.len()));
+        data.notes.push(format!("{}: no row for {unlisted} of the {} items", sheet.name, is_listed.len()).into());
     }
     if !sheet.has_header {
         data.notes.push(sheet.positions_note(&uses));
@@ -233,7 +233,7 @@ pub(super) fn read(
 }
 
 /// The columns whose values tie items together. Says in `uses` and `notes` why the others do not.
-fn choose_attributes(table: &ItemTable, uses: &mut [String], notes: &mut Vec<String>) -> Result<Vec<usize>> {
+fn choose_attributes(table: &ItemTable, uses: &mut [String], notes: &mut Vec<crate::Message>) -> Result<Vec<usize>> {
     let others = table.others();
     let (mut chosen, mut passed_over) = (Vec::new(), Vec::new());
     for (&column, objection) in others.iter().zip(table.objections(&others)?) {
@@ -247,7 +247,7 @@ fn choose_attributes(table: &ItemTable, uses: &mut [String], notes: &mut Vec<Str
     }
     if !passed_over.is_empty() {
         let (name, columns) = (&table.sheet.name, columns::list(passed_over));
-        notes.push(format!("{name}: no facts are made from {columns}; --attributes chooses the columns"));
+        notes.push(format!("{name}: no facts are made from {columns}; --attributes chooses the columns").into());
     }
     Ok(chosen)
 }

@@ -33,7 +33,7 @@ pub(super) fn detect(
     sheet: &Sheet,
     sibling: Option<Layout>,
     options: &DataOptions,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<crate::Message>,
 ) -> Result<Layout> {
     if let Some(layout) = options.layout {
         return Ok(layout);
@@ -65,10 +65,13 @@ pub(super) fn detect(
             Err(sheet.error(format!("every row has {width} values and no user repeats; {NAME_LAYOUT}")))
         }
         (None, Some(_)) => {
-            notes.push(format!(
-                "{}: read as `user item item …`; if the third value is a weight, pass --layout pairs",
-                sheet.name
-            ));
+            notes.push(
+                format!(
+                    "{}: read as `user item item …`; if the third value is a weight, pass --layout pairs",
+                    sheet.name
+                )
+                .into(),
+            );
             Ok(Layout::Lists)
         }
     }
@@ -102,7 +105,7 @@ pub(super) struct PairColumns {
 }
 
 impl PairColumns {
-    pub fn find(sheet: &Sheet, options: &DataOptions, notes: &mut Vec<String>) -> Result<PairColumns> {
+    pub fn find(sheet: &Sheet, options: &DataOptions, notes: &mut Vec<crate::Message>) -> Result<PairColumns> {
         let required = |role: &Role, given: &Option<String>, default: usize, taken: Option<usize>| {
             let by_position =
                 || (!sheet.has_header).then_some(if taken == Some(default) { 1 - default } else { default });
@@ -147,7 +150,9 @@ impl PairColumns {
             && options.time_column.is_none()
             && let Some(name) = sheet.columns.iter().find(sounds_timely)
         {
-            notes.push(format!("{}: {} is not used; to split by it, pass --time-column", sheet.name, quoted(name)));
+            notes.push(
+                format!("{}: {} is not used; to split by it, pass --time-column", sheet.name, quoted(name)).into(),
+            );
         }
         Ok(found)
     }

@@ -18,8 +18,11 @@ mod triples;
 
 use std::path::Path;
 
+pub(super) use columns::{list, position};
+pub(super) use dates::parse_moment;
 pub use id_list::read_id_list;
 pub use new_items::{NewItems, read_new_items};
+pub(super) use numbers::any_number;
 
 use self::folder::Files;
 use self::graph::Graph;
@@ -105,11 +108,16 @@ fn read(files: &Files, options: &DataOptions) -> Result<Dataset> {
         None => {}
     }
     data.knowledge = graph.finish();
+    for triple in data.knowledge.triples.iter().filter(|triple| (triple.head as usize) < data.items.len()) {
+        let value = data.knowledge.node_name(&data.items, triple.relation, triple.tail);
+        data.attributes.add(data.knowledge.relations.name(triple.relation), value, triple.head);
+    }
+    data.attributes.sort();
     let (covered, items) = (data.items_with_facts(), data.items.len());
     if covered > 0 && 2 * covered < items {
-        data.notes.push(format!("the knowledge graph has facts on only {covered} of {items} items"));
+        data.notes.push(format!("the knowledge graph has facts on only {covered} of {items} items").into());
     }
-    data.notes.extend(look_alikes::notes(&data));
+    data.notes.extend(look_alikes::notes(&data).into_iter().map(Into::into));
     data.files.extend(files.unread.iter().cloned());
     Ok(data)
 }

@@ -149,7 +149,7 @@ impl Reader<'_> {
             self.add(item, relation, inverse, self.node(name, other, !inverse));
             Ok(())
         })?;
-        self.found.notes = notes;
+        self.found.notes = notes.iter().map(ToString::to_string).collect();
         Ok(())
     }
 

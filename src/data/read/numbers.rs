@@ -35,7 +35,7 @@ pub(super) fn number(text: &str, decimal: Decimal) -> Option<f64> {
 }
 
 /// `text` as a number with either decimal mark.
-pub(super) fn any_number(text: &str) -> Option<f64> {
+pub(in crate::data) fn any_number(text: &str) -> Option<f64> {
     plain_number(text).or_else(|| number(text, Decimal::Point)).or_else(|| number(text, Decimal::Comma))
 }
 

@@ -39,7 +39,7 @@ fn find_columns(sheet: &Sheet) -> Result<[usize; 3]> {
 /// Visits the head, relation and tail of each complete row.
 pub(super) fn for_each(
     sheet: &Sheet,
-    notes: &mut Vec<String>,
+    notes: &mut Vec<crate::Message>,
     mut visit: impl FnMut(&Row, [&str; 3]) -> Result<()>,
 ) -> Result<FileSummary> {
     let columns = find_columns(sheet)?;
@@ -120,7 +120,7 @@ pub(super) fn read(
         KgIds::Separate => ", heads are items and tails are entities",
     };
     match first_head {
-        None => data.notes.push(format!("{}: the file has no triples", sheet.name)),
+        None => data.notes.push(format!("{}: the file has no triples", sheet.name).into()),
         Some(head) if !matches => {
             return Err(sheet.error(format!(
                 "the graph matches none of the items: it has ids such as {}, and they have ids such as {}; use the \
@@ -155,10 +155,13 @@ fn check_shape(sheet: &Sheet, graph: &Knowledge, assumed: bool, data: &mut Datas
     }
     if let Some(relation) = tail_kinds.iter().position(|&kinds| assumed && kinds == [true; 2]) {
         let (name, relation) = (&sheet.name, quoted(graph.relations.name(relation as u32)));
-        data.notes.push(format!(
-            "{name}: some tails of {relation} have an item's id and are read as that item; if that is chance, pass \
+        data.notes.push(
+            format!(
+                "{name}: some tails of {relation} have an item's id and are read as that item; if that is chance, pass \
              --kg-ids separate"
-        ));
+            )
+            .into(),
+        );
     }
     Ok(())
 }

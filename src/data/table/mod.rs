@@ -133,8 +133,8 @@ impl<'a> Sheet<'a> {
     }
 
     /// Tells the user which `uses` the columns got by their position.
-    pub fn positions_note(&self, uses: &[String]) -> String {
-        format!("{}: no header, so the columns are read as: {}", self.name, uses.join(", "))
+    pub fn positions_note(&self, uses: &[String]) -> crate::Message {
+        format!("{}: no header, so the columns are read as: {}", self.name, uses.join(", ")).into()
     }
 
     /// For [`summary`](Self::summary): each column's role among `roles`.
