@@ -1,34 +1,40 @@
 //! Adds a model: LightGCN with layers that count for less the deeper they are, and with edge dropout.
 //!
-//! A model records its forward pass once. The backward pass, Adam, validation, checkpoints and queries come with it.
+//! A model declares its settings, its encoder and its losses. The backward pass, Adam, validation, checkpoints and
+//! queries come with it.
 
 use recgraph::gpu::{Gpu, GpuOptions};
-use recgraph::models::{Accepts, Model, Net, Readout, Setting};
-use recgraph::ops::{Propagation, bpr, l2, propagate};
+use recgraph::models::{Declaration, Model, Net, Pass};
+use recgraph::ops::{Propagated, Propagation, bpr};
 use recgraph::run::{Control, Event, Trainer};
 use recgraph::train::Config;
 
-static FADING: Model = Model {
-    name: "fading",
-    settings: &[&[Setting::new(
-        "fade",
-        Accepts::Real(0.0, 1.0),
-        0.7,
-        "Each layer's weight, relative to the one before",
-    )]],
-    defaults: |_| vec![],
-    declare,
-};
+static FADING: Model = Model::of::<Fading>();
 
-fn declare(net: &mut Net) -> recgraph::Result<Readout> {
-    let (fade, layers) = (net.settings.real("fade"), net.settings.whole("layers") as i32);
-    let weights: Vec<f32> = (0..=layers).map(|layer| fade.powi(layer)).collect();
-    let how = Propagation { weights: weights.clone(), edge_keep: 0.9, ..net.mean_of_layers() };
+recgraph::settings! {
+    struct Fading {
+        /// Each layer's weight, relative to the one before
+        fade: f32 = 0.7, Real(0.0, 1.0), Among(&[0.5, 0.7, 0.9]);
+    }
+}
 
-    l2(&mut net.step, &net.nodes, net.settings.real("l2"));
-    let out = propagate(&mut net.step, &net.graph, &net.nodes, how);
-    bpr(&mut net.step, &out.total);
-    Ok(Readout { weights })
+impl Declaration for Fading {
+    const NAME: &'static str = "fading";
+    const SUMS_MESSAGES: bool = true;
+    type Parts = ();
+
+    /// It learns nothing but the users' and the items' vectors, which every model has.
+    fn parts(&self, _: &mut Net) {}
+
+    fn encode(&self, (): &(), pass: &mut Pass) -> Propagated {
+        let layers = pass.common.layers;
+        let weights = (0..=layers).map(|layer| self.fade.powi(layer as i32)).collect();
+        pass.propagate(pass.nodes, Propagation { weights, edge_keep: 0.9, ..Propagation::mean(layers) })
+    }
+
+    fn losses(&self, (): &(), net: &mut Net, encoded: Propagated) {
+        bpr(&mut net.step, &encoded.total);
+    }
 }
 
 fn main() -> recgraph::Result<()> {

@@ -4,16 +4,17 @@
 #kernel pack
 // Copies rows of a slab into a piece with whole rows; users are TRANSPOSED, so that a workgroup reads them side by side.
 // Runs under each.wgsl, over the piece's quads.
-#arg first_row: u32
 #arg rows: u32
 
-var<storage, read> x: array<vec4f>;             // [rows, 2 · OCTS]
+var<storage, read> x: array<vec4f>;             // [N, 2 · OCTS]
+var<storage, read> sources: array<u32>;         // [rows] the row of x that each row of the piece copies
 var<storage, read_write> packed: array<vec4f>;  // [rows, QUADS] or [QUADS, rows]
 
 fn visit(index: u32) {
     let row = index / (2u * OCTS);
-    let quad = 2u * args.first_oct + index % (2u * OCTS);
-    packed[select(row * QUADS + quad, quad * args.rows + row, TRANSPOSED)] = x[args.first_row * 2u * OCTS + index];
+    let column = index % (2u * OCTS);
+    let quad = 2u * args.first_oct + column;
+    packed[select(row * QUADS + quad, quad * args.rows + row, TRANSPOSED)] = x[sources[row] * 2u * OCTS + column];
 }
 
 #kernel select

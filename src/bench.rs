@@ -8,8 +8,9 @@ use serde::Serialize;
 use crate::Result;
 use crate::data::{Dataset, Split};
 use crate::gpu::{Dispatch, Gpu, Stream, footprint};
+use crate::models::Learner;
 use crate::rank::{Metrics, Ranking};
-use crate::train::{Engine, Plan, trust};
+use crate::train::Engine;
 
 /// Runs of a step, of which each dispatch's fastest counts.
 const REPEATS: usize = 3;
@@ -54,11 +55,11 @@ pub struct Timing {
     pub by_kernel: Vec<KernelTime>,
 }
 
-/// Trains `epochs` epochs, at least one, on the training pairs, and times them.
-pub fn time_model(gpu: &Gpu, plan: &Plan, data: &Dataset, split: &Split, epochs: usize) -> Result<Timing> {
+/// Trains `epochs` epochs, at least one, on the training pairs, and times them. It uses the kernels that `gpu` has on,
+/// so pass it through [`crate::train::trust`] first.
+pub fn time_model(gpu: &Gpu, learner: &Learner, data: &Dataset, split: &Split, epochs: usize) -> Result<Timing> {
     let start = Instant::now();
-    let gpu = &trust(gpu, plan)?.0;
-    let mut engine = Engine::new(gpu, plan, data, Arc::new(split.train.clone()), |_| Vec::new())?;
+    let mut engine = Engine::new(gpu, learner, data, Arc::new(split.train.clone()), |_| Vec::new())?;
     let ranking =
         Ranking { vectors: &engine.network.finals.1, hidden: &split.train, allowed: None, k: 20 }.plan(&gpu.profile);
     let selecting: Vec<_> = ranking.dispatches().cloned().collect();
@@ -67,7 +68,7 @@ pub fn time_model(gpu: &Gpu, plan: &Plan, data: &Dataset, split: &Split, epochs:
     let (mut seconds, mut loss) = (Vec::new(), 0.0);
     for epoch in 1..=epochs.max(1) {
         let start = Instant::now();
-        loss = engine.epoch(epoch, |_| Ok(()))?;
+        loss = engine.epoch(epoch, |_| Ok(()))?.total;
         seconds.push(start.elapsed().as_secs_f64());
     }
     let first = usize::from(seconds.len() > 1);
@@ -78,7 +79,7 @@ pub fn time_model(gpu: &Gpu, plan: &Plan, data: &Dataset, split: &Split, epochs:
     // The first run also pays for whatever a driver leaves until a pipeline's first use.
     for _ in 0..2 {
         let start = Instant::now();
-        engine.encode()?;
+        engine.encode(|| Ok(()))?;
         test = ranker.measure(&mut engine.stream, &split.test, &[20])?;
         rank_s = start.elapsed().as_secs_f64();
     }
@@ -89,7 +90,7 @@ pub fn time_model(gpu: &Gpu, plan: &Plan, data: &Dataset, split: &Split, epochs:
     ranker.clear(&mut engine.stream)?;
     by_kernel.extend(time_kernels(&mut engine.stream, &selecting, 1)?);
     let (model, kernels, steps, epoch_s) =
-        (plan.model.name, gpu.profile.kernels(), engine.steps(), later[later.len() / 2]);
+        (learner.model.name, gpu.profile.kernels(), engine.steps(), later[later.len() / 2]);
     Ok(Timing { model, kernels, setup_s, steps, epoch_s, rank_s, device_mib, loss, test, by_kernel })
 }
 

@@ -1,10 +1,95 @@
-//! Named settings: each is defined once, for flags, config files and Python alike.
+//! Named settings. Each is declared once, with [`settings!`](crate::settings!), for code, flags, files and Python alike.
+//!
+//! Code reads settings as the typed fields of a [`Group`]. Flags, files and Python see them by name, as [`Settings`].
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
+
+/// Declares a struct whose fields are settings, and makes it a [`Group`].
+///
+/// A field gives its help, its type (`bool`, `usize`, `f32` or `f64`), its published value, what it [`Accepts`] and,
+/// optionally, how to [`Search`] it. A line `..name: Other;` before the fields includes another group. Each field's
+/// [`Setting`] is a constant of the same name, so a misspelt key does not compile.
+///
+/// ```
+/// use recgraph::settings::{Settings, Value};
+///
+/// recgraph::settings! {
+///     /// How layers fade.
+///     pub struct Fading {
+///         /// Each layer's weight, relative to the one before
+///         fade: f32 = 0.7, Real(0.0, 1.0), Times(&[0.5, 1.0, 2.0]);
+///         /// Let layer 0 count too
+///         own: bool = true, Flag;
+///     }
+/// }
+///
+/// let mut settings = Settings::of::<Fading>();
+/// settings.set("fade", Value::Real(0.25))?;
+/// assert_eq!(settings.read::<Fading>(), Fading { fade: 0.25, own: true });
+/// assert_eq!(Fading::fade.choices(Value::Real(0.7)), Some(vec![Value::Real(0.35), Value::Real(0.7)]));
+/// assert!(settings.set("fade", Value::Real(2.0)).is_err());
+/// # Ok::<(), recgraph::Error>(())
+/// ```
+#[macro_export]
+macro_rules! settings {
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis struct $name:ident {
+            $(..$part:ident: $group:ty;)*
+            $($(#[doc = $help:literal])+ $field:ident: $kind:ident = $paper:expr, $accepts:expr $(, $search:expr)?;)*
+        }
+    ) => {
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        $visibility struct $name {
+            $(#[doc = "An included group of settings."] pub $part: $group,)*
+            $($(#[doc = $help])+ pub $field: $kind,)*
+        }
+
+        #[allow(non_upper_case_globals, unused_imports)]
+        impl $name {
+            $($(#[doc = $help])+
+            pub const $field: $crate::settings::Setting = {
+                use $crate::settings::{Accepts::*, Search::*};
+                let (paper, help) = ($crate::settings!(@number $kind, $paper), concat!($($help),+).trim_ascii());
+                $crate::settings::Setting::new(stringify!($field), $accepts, paper, help)$(.searched($search))?
+            };)*
+        }
+
+        impl $crate::settings::Group for $name {
+            fn definitions() -> Vec<$crate::settings::Setting> {
+                [$(<$group as $crate::settings::Group>::definitions(),)* vec![$($name::$field),*]].concat()
+            }
+
+            fn read(_settings: &$crate::settings::Settings) -> $name {
+                $name {
+                    $($part: _settings.read(),)*
+                    $($field: $crate::settings!(@field $kind, _settings.number(&$name::$field)),)*
+                }
+            }
+        }
+    };
+    (@number bool, $value:expr) => { $value as u8 as f64 };
+    (@number $kind:ident, $value:expr) => { $value as f64 };
+    (@field bool, $number:expr) => { $number != 0.0 };
+    (@field $kind:ident, $number:expr) => { $number as $kind };
+}
+
+/// How alike a misspelt name and a known one must be, by Jaro and Winkler's measure, for the latter to be suggested.
+const CLOSE: f64 = 0.8;
+
+/// Settings as the typed fields of a struct. [`settings!`](crate::settings!) implements it.
+pub trait Group: Sized {
+    /// The definition of each field.
+    fn definitions() -> Vec<Setting>;
+
+    /// The fields' values in `settings`. A field that it lacks has its published value.
+    fn read(settings: &Settings) -> Self;
+}
 
 /// A setting's value.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +148,15 @@ impl fmt::Display for Accepts {
     }
 }
 
+/// The values that a search tries for a setting.
+#[derive(Clone, Copy, Debug)]
+pub enum Search {
+    /// The starting value, multiplied by each of these.
+    Times(&'static [f64]),
+    /// These values.
+    Among(&'static [f64]),
+}
+
 /// The definition of a setting.
 #[derive(Clone, Copy, Debug)]
 pub struct Setting {
@@ -74,17 +168,45 @@ pub struct Setting {
     pub paper: f64,
     /// What it does.
     pub help: &'static str,
+    search: Option<Search>,
+    fixed: bool,
 }
 
 impl Setting {
-    /// A definition.
+    #[doc(hidden)]
     pub const fn new(key: &'static str, accepts: Accepts, paper: f64, help: &'static str) -> Setting {
-        Setting { key, accepts, paper, help }
+        Setting { key, accepts, paper, help, search: None, fixed: false }
     }
 
     /// The same setting with another value in the `paper` preset.
     pub const fn paper(self, paper: f64) -> Setting {
         Setting { paper, ..self }
+    }
+
+    /// The same setting with another range.
+    pub const fn accepting(self, accepts: Accepts) -> Setting {
+        Setting { accepts, ..self }
+    }
+
+    /// The same setting with another search range.
+    pub const fn searched(self, search: Search) -> Setting {
+        Setting { search: Some(search), ..self }
+    }
+
+    /// The same setting for a model to which it does not apply: code reads `value`, and users neither see nor set it.
+    pub const fn fixed(self, value: f64) -> Setting {
+        Setting { paper: value, fixed: true, ..self }
+    }
+
+    /// The acceptable values that a search from `start` tries; `None` if searches leave this setting alone.
+    pub fn choices(&self, start: Value) -> Option<Vec<Value>> {
+        let (numbers, scale) = match self.search? {
+            Search::Times(factors) => (factors, start.number()),
+            Search::Among(numbers) => (numbers, 1.0),
+        };
+        // Six digits keep a product such as 0.75 × 0.2 readable.
+        let rounded = numbers.iter().filter_map(|number| format!("{:.5e}", number * scale).parse().ok());
+        Some(rounded.filter_map(|number| self.check(Value::Real(number)).ok()).collect())
     }
 
     /// `number` as this setting's type.
@@ -112,16 +234,21 @@ impl Setting {
     }
 }
 
-/// A checked value for each of one model's settings.
+/// A checked value for each of some settings, by name.
 #[derive(Clone, Debug)]
 pub struct Settings(Vec<(Setting, Value)>);
 
 impl Settings {
-    /// The `paper` values of these definitions. A later definition of a key replaces an earlier one.
-    pub(crate) fn new<'a>(definitions: impl IntoIterator<Item = &'a Setting>) -> Settings {
+    /// The published values of a group's settings.
+    pub fn of<G: Group>() -> Settings {
+        Settings::new(G::definitions())
+    }
+
+    /// The published values of these definitions. A later definition of a key replaces an earlier one.
+    pub fn new(definitions: impl IntoIterator<Item = Setting>) -> Settings {
         let mut all: Vec<(Setting, Value)> = Vec::new();
         for setting in definitions {
-            let entry = (*setting, setting.typed(setting.paper));
+            let entry = (setting, setting.typed(setting.paper));
             match all.iter_mut().find(|(own, _)| own.key == setting.key) {
                 Some(earlier) => *earlier = entry,
                 None => all.push(entry),
@@ -132,52 +259,60 @@ impl Settings {
 
     /// Each setting with its value.
     pub fn iter(&self) -> impl Iterator<Item = (&Setting, Value)> {
-        self.0.iter().map(|(setting, value)| (setting, *value))
+        self.0.iter().filter(|(setting, _)| !setting.fixed).map(|(setting, value)| (setting, *value))
     }
 
     /// Changes a setting.
     pub fn set(&mut self, key: &str, value: Value) -> Result<()> {
-        let keys: Vec<_> = self.0.iter().map(|(setting, _)| setting.key).collect();
-        let (setting, own) =
-            self.0.iter_mut().find(|(setting, _)| setting.key == key).ok_or_else(|| unknown("setting", key, &keys))?;
-        *own = setting.check(value)?;
-        Ok(())
+        match self.0.iter_mut().find(|(setting, _)| setting.key == key && !setting.fixed) {
+            Some((setting, own)) => setting.check(value).map(|checked| *own = checked),
+            None => Err(unknown("setting", key, &self.iter().map(|(setting, _)| setting.key).collect::<Vec<_>>())),
+        }
     }
 
-    /// A setting's value as a number, if the model has it.
+    /// A setting's value as a number, if there is such a setting.
     pub fn get(&self, key: &str) -> Option<f64> {
         self.iter().find(|(setting, _)| setting.key == key).map(|(_, value)| value.number())
     }
 
-    /// A number.
-    ///
-    /// # Panics
-    /// If the model does not define `key`.
-    pub fn real(&self, key: &str) -> f32 {
-        self.number(key) as f32
+    /// The values of a group's settings, typed.
+    pub fn read<G: Group>(&self) -> G {
+        G::read(self)
     }
 
-    /// A whole number.
-    ///
-    /// # Panics
-    /// If the model does not define `key`.
+    #[doc(hidden)]
+    pub fn number(&self, wanted: &Setting) -> f64 {
+        let found = self.0.iter().find(|(setting, _)| setting.key == wanted.key);
+        found.map_or(wanted.paper, |(_, value)| value.number())
+    }
+
+    #[doc(hidden)]
     pub fn whole(&self, key: &str) -> usize {
-        self.number(key) as usize
-    }
-
-    /// Whether the model has this flag, and it is on.
-    pub fn is_on(&self, key: &str) -> bool {
-        self.get(key) == Some(1.0)
-    }
-
-    pub(crate) fn number(&self, key: &str) -> f64 {
-        self.get(key).unwrap_or_else(|| panic!("the model does not define the setting {key}"))
+        self.get(key).unwrap_or_else(|| panic!("there is no setting {key}")) as usize
     }
 }
 
-/// The error for a name that is not among `known`, suggesting the nearest.
+/// The error for a name that is not among `known`. It suggests the nearest of those, if that is close.
 pub(crate) fn unknown(what: &str, name: &str, known: &[&str]) -> Error {
-    let likeness = |other: &&&str| (strsim::jaro_winkler(&name.to_lowercase(), other) * 1e6) as u32;
-    let nearest = known.iter().max_by_key(likeness).unwrap_or(&"");
-    Error::setting(format!("unknown {what} `{name}`; did you mean `{nearest}`? The choices are {}", known.join(", ")))
+    let likeness = known.iter().map(|other| (strsim::jaro_winkler(&name.to_lowercase(), other), other));
+    let nearest = likeness.filter(|&(likeness, _)| likeness >= CLOSE).max_by(|a, b| a.0.total_cmp(&b.0));
+    let suggestion = nearest.map_or(".".into(), |(_, nearest)| format!("; did you mean `{nearest}`?"));
+    Error::setting(format!("unknown {what} `{name}`{suggestion} The choices are {}", known.join(", ")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::unknown;
+
+    #[test]
+    fn only_a_close_spelling_is_suggested() {
+        let known = ["dim", "layers", "lr", "l2", "kgcl", "xsimgcl", "sgl"];
+        for (name, meant) in [("lrr", "lr"), ("Layer", "layers"), ("kgl", "kgcl"), ("simgcl", "xsimgcl")] {
+            assert!(unknown("name", name, &known).to_string().contains(&format!("did you mean `{meant}`?")), "{name}");
+        }
+        for name in ["learning_rate", "als", "ngcf", ""] {
+            let message = unknown("name", name, &known).to_string();
+            assert_eq!(message, format!("unknown name `{name}`. The choices are {}", known.join(", ")));
+        }
+    }
 }

@@ -14,7 +14,7 @@ use crate::gpu::Gpu;
 use crate::models::Value;
 use crate::run::folder::{Folder, read_sealed};
 use crate::run::{Existing, Origin};
-use crate::train::{Config, Epoch, Fit, Plan, trust};
+use crate::train::{Config, Epoch, Fit, Judge, Plan, trust};
 use crate::{Error, Result};
 
 const RECORD: &str = "trials.json";
@@ -81,22 +81,8 @@ impl Space {
     /// A space around a plan's settings, leaving alone those in `fixed`.
     pub fn around(plan: &Plan, fixed: &Config) -> Space {
         let searched = plan.settings.iter().filter(|(setting, _)| !fixed.settings.contains_key(setting.key));
-        let choices = searched.filter_map(|(setting, value)| {
-            let times = |factors: &[f64]| factors.iter().map(|factor| factor * value.number()).collect::<Vec<_>>();
-            let numbers = match setting.key {
-                "lr" | "cl" | "structure" | "candidate" | "candidate_structure" => times(&[0.25, 0.5, 1.0, 2.0, 4.0]),
-                "dim" | "noise" => times(&[0.5, 1.0, 2.0]),
-                "tau" => times(&[0.75, 1.0, 1.5, 2.0]),
-                "layers" => vec![2.0, 3.0, 4.0],
-                "l2" => vec![0.0, 1e-5, 1e-4, 1e-3, 3e-3, 1e-2],
-                _ => return None,
-            };
-            let rounded = numbers.into_iter().filter_map(|number| format!("{number:.5e}").parse().ok());
-            Some((
-                setting.key.into(),
-                Choice::List(rounded.filter_map(|number| setting.check(Value::Real(number)).ok()).collect()),
-            ))
-        });
+        let choices =
+            searched.filter_map(|(setting, value)| Some((setting.key.into(), Choice::List(setting.choices(value)?))));
         Space(choices.collect())
     }
 
@@ -220,8 +206,9 @@ impl Search<'_> {
         while record.trials.len() < self.trials && (record.trials.is_empty() || !out_of_time()) {
             let Some((settings, plan)) = record.next(&start_plan, self.data) else { break };
             let (number, gpu) = (record.trials.len() + 1, trust(gpu, &plan)?.0);
+            let judge = Judge::Ranking { held_out: &split.validation, cutoffs: &plan.config.cutoffs };
             let mut fit =
-                Fit::new(&gpu, &plan, self.data, train.clone(), &split.validation, plan.settings.whole("epochs"))?;
+                Fit::new(&gpu, &plan.learner(), self.data, train.clone(), judge, plan.settings.common().epochs)?;
             let ending = loop {
                 let epoch = fit.progress.0.len() + 1;
                 match fit.advance(|_| observer(TuneEvent::Step { trial: number, epoch })) {

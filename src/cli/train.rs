@@ -102,7 +102,7 @@ impl Display {
     }
 
     /// On a terminal, an epoch's figures go beside the bar; in a log, on a line of their own.
-    fn epoch(&self, phase: Phase, Epoch { epoch, loss, train_s, validation }: &Epoch) {
+    fn epoch(&self, phase: Phase, Epoch { epoch, loss, train_s, validation, .. }: &Epoch) {
         let score = validation.as_ref().and_then(|metrics| metrics.0.first());
         let score = score.map_or(String::new(), |(name, value)| format!(", validation {name} {value:.4}"));
         let figures = format!("loss {loss:.4}{score}, {train_s:.2} s");

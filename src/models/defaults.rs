@@ -1,6 +1,7 @@
 //! Defaults, by simple rules of the data's size and density. `docs/results.md` says how they were chosen.
 
-use super::{Model, Settings, Value, cgcl, kgcl, lightgcn, xsimgcl};
+use super::sgl::ViewContrast;
+use super::{Common, Model, Setting, Settings, Value, cgcl, kgcl, lightgcn, xsimgcl};
 use crate::Result;
 use crate::data::Dataset;
 
@@ -60,7 +61,7 @@ impl DataShape {
     }
 
     /// For each model that has these settings.
-    fn shared_defaults(&self) -> Vec<(&'static str, f64)> {
+    fn shared_defaults(&self) -> Vec<(Setting, f64)> {
         // Every step propagates over the whole graph, so an epoch is linear in the data only if its steps are bounded,
         // and InfoNCE only if its negatives are.
         let batch = match self.is_large() {
@@ -75,12 +76,20 @@ impl DataShape {
             _ => 64,
         };
         let by_kind: &[_] = match (self.is_large(), self.is_dense()) {
-            (true, _) => &[("lr", 0.003), ("l2", 1e-4), ("patience", 15.0), ("epochs", 200.0)],
-            (false, true) => &[("lr", 0.02), ("l2", 1e-3), ("patience", 20.0), ("epochs", 300.0)],
-            (false, false) => &[("lr", 0.01), ("l2", 1e-3), ("patience", 30.0), ("epochs", 300.0), ("layers", 4.0)],
+            (true, _) => &[(Common::lr, 0.003), (Common::l2, 1e-4), (Common::patience, 15.0), (Common::epochs, 200.0)],
+            (false, true) => {
+                &[(Common::lr, 0.02), (Common::l2, 1e-3), (Common::patience, 20.0), (Common::epochs, 300.0)]
+            }
+            (false, false) => &[
+                (Common::lr, 0.01),
+                (Common::l2, 1e-3),
+                (Common::patience, 30.0),
+                (Common::epochs, 300.0),
+                (Common::layers, 4.0),
+            ],
         };
-        [("dim", dim), ("batch", batch), ("negatives", negatives)]
-            .map(|(key, n)| (key, n as f64))
+        [(Common::dim, dim), (Common::batch, batch), (ViewContrast::negatives, negatives)]
+            .map(|(setting, count)| (setting, count as f64))
             .into_iter()
             .chain(by_kind.iter().copied())
             .collect()
@@ -92,9 +101,9 @@ impl Model {
     pub fn defaults(&self, shape: &DataShape) -> Result<Settings> {
         let mut settings = self.paper();
         let shared: Vec<_> =
-            shape.shared_defaults().into_iter().filter(|(key, _)| settings.get(key).is_some()).collect();
-        for (key, number) in shared.into_iter().chain((self.defaults)(shape)) {
-            settings.set(key, Value::Real(number))?;
+            shape.shared_defaults().into_iter().filter(|(setting, _)| settings.get(setting.key).is_some()).collect();
+        for (setting, number) in shared.into_iter().chain((self.defaults)(shape)) {
+            settings.set(setting.key, Value::Real(number))?;
         }
         Ok(settings)
     }

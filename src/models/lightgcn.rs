@@ -1,25 +1,37 @@
 //! LightGCN (He et al., SIGIR 2020): BPR on the mean of the propagated layers.
 
-use super::{DataShape, Model, Net, Readout};
-use crate::Result;
-use crate::ops::{bpr, l2, propagate};
+use super::{Common, DataShape, Declaration, Model, Net, Pass, Setting};
+use crate::ops::{Propagated, Propagation, bpr};
 
-pub static LIGHTGCN: Model = Model { name: "lightgcn", settings: &[], defaults, declare };
+pub static LIGHTGCN: Model = Model::of::<LightGcn>();
 
-/// It climbs slowly and its epochs are cheap, so on small data it takes longer steps and waits longer for a better epoch.
-fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
-    match (data.is_large(), data.is_dense()) {
-        (true, true) => vec![("l2", 1e-3)],
-        (true, false) => vec![],
-        (false, _) if data.has_short_epochs() => vec![("lr", 0.02), ("patience", 50.0)],
-        (false, _) => vec![("lr", 0.02)],
-    }
+crate::settings! {
+    struct LightGcn {}
 }
 
-fn declare(net: &mut Net) -> Result<Readout> {
-    l2(&mut net.step, &net.nodes, net.settings.real("l2"));
-    let mean = net.mean_of_layers();
-    let last = propagate(&mut net.step, &net.graph, &net.nodes, mean.clone());
-    bpr(&mut net.step, &last.total);
-    Ok(Readout { weights: mean.weights })
+impl Declaration for LightGcn {
+    const NAME: &'static str = "lightgcn";
+    const SUMS_MESSAGES: bool = true;
+    type Parts = ();
+
+    /// It climbs slowly and its epochs are cheap, so on small data it takes longer steps and waits longer for a better
+    /// epoch.
+    fn defaults(data: &DataShape) -> Vec<(Setting, f64)> {
+        match (data.is_large(), data.is_dense()) {
+            (true, true) => vec![(Common::l2, 1e-3)],
+            (true, false) => vec![],
+            (false, _) if data.has_short_epochs() => vec![(Common::lr, 0.02), (Common::patience, 50.0)],
+            (false, _) => vec![(Common::lr, 0.02)],
+        }
+    }
+
+    fn parts(&self, _: &mut Net) {}
+
+    fn encode(&self, (): &(), pass: &mut Pass) -> Propagated {
+        pass.propagate(pass.nodes, Propagation::mean(pass.common.layers))
+    }
+
+    fn losses(&self, (): &(), net: &mut Net, encoded: Propagated) {
+        bpr(&mut net.step, &encoded.total);
+    }
 }

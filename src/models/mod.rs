@@ -1,78 +1,81 @@
-//! The models: one file each, with its settings and its forward pass to the loss.
+//! The learned models: one file each, with its settings, parameters, encoder and losses.
 //!
-//! No model spells out a backward pass. To add one, write a [`Model`] and, to give it a name on the command line, add
-//! it to [`MODELS`].
+//! No model spells out a backward pass. To add one, implement [`Declaration`] for its [`settings!`](crate::settings!)
+//! and, to give it a name on the command line, add it to [`MODELS`].
 
+mod bpr;
 mod cgcl;
+mod declaration;
 mod defaults;
 mod kgcl;
-pub(crate) mod knowledge;
+mod knowledge;
+mod learner;
 mod lightgcn;
 mod net;
+mod network;
 mod sgl;
 mod xsimgcl;
 
+pub use declaration::{Declaration, Model, Needs};
 pub use defaults::DataShape;
-pub(crate) use net::TRIPLES_PER_STEP;
-pub use net::{Net, Network, Readout, Weight};
+pub use knowledge::Survey;
+pub use learner::{Learner, Work};
+pub use net::{Auxiliary, Batches, Net, Pass, Sampler, Upload};
+#[doc(hidden)]
+pub use network::{Network, Part, Weight};
 
 use crate::Result;
 pub(crate) use crate::settings::unknown;
-pub use crate::settings::{Accepts, Setting, Settings, Value};
+pub use crate::settings::{Accepts, Search, Setting, Settings, Value};
 
 /// Every built-in model.
-pub static MODELS: &[&Model] = &[&kgcl::KGCL, &cgcl::CGCL, &lightgcn::LIGHTGCN, &sgl::SGL, &xsimgcl::XSIMGCL];
+pub static MODELS: &[&Model] =
+    &[&kgcl::KGCL, &cgcl::CGCL, &lightgcn::LIGHTGCN, &sgl::SGL, &xsimgcl::XSIMGCL, &bpr::BPR];
 
-/// A model's definition.
-pub struct Model {
-    /// Its name, in lower case.
-    pub name: &'static str,
-    /// Its settings beyond those that all models have. Redefining one of those changes its `paper` value.
-    pub settings: &'static [&'static [Setting]],
-    /// Where its defaults for some data differ from the `paper` preset and the rules that all models share.
-    pub defaults: fn(&DataShape) -> Vec<(&'static str, f64)>,
-    /// Records its forward passes, once, and says how final vectors are made.
-    pub declare: fn(&mut Net) -> Result<Readout>,
+/// The range of a loss's weight.
+const WEIGHT: Accepts = Accepts::Real(0.0, 1e3);
+/// The range of InfoNCE's temperature.
+const TEMPERATURE: Accepts = Accepts::Real(0.025, 100.0);
+/// The range of the number of sampled negatives.
+const NEGATIVES: Accepts = Accepts::Whole(0, 4_000_000);
+/// The search for a value of which only the order of magnitude is known.
+const WIDELY: Search = Search::Times(&[0.25, 0.5, 1.0, 2.0, 4.0]);
+/// The search for a temperature.
+const WARMER_OR_COLDER: Search = Search::Times(&[0.75, 1.0, 1.5, 2.0]);
+
+crate::settings! {
+    /// The settings that all learned models have.
+    pub struct Common {
+        /// Width of every vector
+        dim: usize = 64, Multiples(8, 512), Times(&[0.5, 1.0, 2.0]);
+        /// Layers of propagation
+        layers: usize = 3, Whole(0, 16), Among(&[2.0, 3.0, 4.0]);
+        /// Pairs in a step
+        batch: usize = 2048, Whole(1, 1 << 21);
+        /// Adam's learning rate
+        lr: f64 = 1e-3, Real(0.0, 1e38), WIDELY;
+        /// Weight of the L2 penalty on the batch's rows
+        l2: f32 = 1e-4, WEIGHT, Among(&[0.0, 1e-5, 1e-4, 1e-3, 3e-3, 1e-2]);
+        /// Spread of the normal start; 0 for Xavier-uniform
+        init_std: f32 = 0.1, Real(0.0, 10.0);
+        /// The most epochs; without validation, exactly these
+        epochs: usize = 200, Whole(1, 1_000_000);
+        /// Epochs without a better validation recall before stopping
+        patience: usize = 30, Whole(1, 1_000_000);
+    }
 }
 
-const L2: Setting = Setting::new("l2", Accepts::Real(0.0, 1e3), 1e-4, "Weight of the L2 penalty on the batch's rows");
-const LAYERS: Setting = Setting::new("layers", Accepts::Whole(0, 16), 3.0, "Layers of propagation");
-const INIT_STD: Setting =
-    Setting::new("init_std", Accepts::Real(0.0, 10.0), 0.1, "Spread of the normal start; 0 for Xavier-uniform");
-const TAU: Setting = Setting::new("tau", Accepts::Real(0.025, 100.0), 0.2, "InfoNCE's temperature");
-const CL: Setting = Setting::new("cl", Accepts::Real(0.0, 1e3), 0.1, "Weight of the contrastive loss");
-const NEGATIVES: Setting = Setting::new(
-    "negatives",
-    Accepts::Whole(0, 4_000_000),
-    0.0,
-    "Users and items drawn for InfoNCE each step; 0 for all",
-);
-
-const COMMON: &[Setting] = &[
-    Setting::new("dim", Accepts::Multiples(8, 512), 64.0, "Width of every vector"),
-    LAYERS,
-    Setting::new("batch", Accepts::Whole(1, 1 << 21), 2048.0, "Pairs in a step"),
-    Setting::new("lr", Accepts::Real(0.0, 1e38), 1e-3, "Adam's learning rate"),
-    L2,
-    INIT_STD,
-    Setting::new("epochs", Accepts::Whole(1, 1_000_000), 200.0, "The most epochs; without validation, exactly these"),
-    Setting::new(
-        "patience",
-        Accepts::Whole(1, 1_000_000),
-        30.0,
-        "Epochs without a better validation recall before stopping",
-    ),
-];
+impl Settings {
+    /// The settings that all learned models have, typed.
+    pub fn common(&self) -> Common {
+        self.read()
+    }
+}
 
 impl Model {
     /// The built-in model with this name, in any case.
     pub fn named(name: &str) -> Result<&'static Model> {
         let found = MODELS.iter().copied().find(|model| model.name.eq_ignore_ascii_case(name));
         found.ok_or_else(|| unknown("model", name, &MODELS.iter().map(|model| model.name).collect::<Vec<_>>()))
-    }
-
-    /// The settings of the `paper` preset.
-    pub fn paper(&self) -> Settings {
-        Settings::new(COMMON.iter().chain(self.settings.iter().copied().flatten()))
     }
 }

@@ -1,38 +1,87 @@
 //! SGL (Wu et al., SIGIR 2021): LightGCN, plus contrast between two random views of the interaction graph.
 
-use super::{Accepts, CL, DataShape, Model, NEGATIVES, Net, Readout, Setting, TAU, lightgcn};
-use crate::Result;
-use crate::ops::{Anchors, Contrast, Graph, Negatives, Propagation, Start, info_nce, propagate, thin, uniform_chances};
+use super::{Common, DataShape, Declaration, Model, NEGATIVES, Needs, Net, Pass, Setting};
+use super::{TEMPERATURE, WARMER_OR_COLDER, WEIGHT, WIDELY};
+use crate::ops::{Anchors, Contrast, Graph, Negatives, Propagated, Propagation, Start};
+use crate::ops::{bpr, info_nce, propagate, thin, uniform_chances};
 
-const VIEW_KEEP: Setting =
-    Setting::new("view_keep", Accepts::Real(0.0, 1.0), 0.9, "Chance that a view keeps an interaction");
+pub static SGL: Model = Model::of::<Sgl>();
 
-pub static SGL: Model = Model { name: "sgl", settings: &[&[TAU, CL, NEGATIVES, VIEW_KEEP]], defaults, declare };
-
-fn defaults(data: &DataShape) -> Vec<(&'static str, f64)> {
-    match (data.is_large(), data.is_dense()) {
-        (true, _) => vec![],
-        (false, true) => vec![("cl", 0.02)],
-        (false, false) => vec![("cl", 0.02), ("l2", 3e-3), ("negatives", data.few_negatives())],
+crate::settings! {
+    struct Sgl {
+        ..contrast: ViewContrast;
+        /// Chance that a view keeps an interaction
+        view_keep: f32 = 0.9, Real(0.0, 1.0);
     }
 }
 
-fn declare(net: &mut Net) -> Result<Readout> {
-    let readout = (lightgcn::LIGHTGCN.declare)(net)?;
-    if net.settings.real("cl") > 0.0 {
-        let chances = uniform_chances(&net.epoch.context, net.settings.real("view_keep"));
-        let views = [(); 2].map(|()| (thin(&mut net.epoch, &net.graph, &chances), Start::from(&net.nodes)));
-        contrast_views(net, views);
+impl Declaration for Sgl {
+    const NAME: &'static str = "sgl";
+    const SUMS_MESSAGES: bool = true;
+    type Parts = ();
+
+    fn defaults(data: &DataShape) -> Vec<(Setting, f64)> {
+        match (data.is_large(), data.is_dense()) {
+            (true, _) => vec![],
+            (false, true) => vec![(ViewContrast::cl, 0.02)],
+            (false, false) => {
+                vec![(ViewContrast::cl, 0.02), (Common::l2, 3e-3), (ViewContrast::negatives, data.few_negatives())]
+            }
+        }
     }
-    Ok(readout)
+
+    fn needs(&self) -> Needs {
+        self.contrast.needs()
+    }
+
+    fn parts(&self, _: &mut Net) {}
+
+    fn encode(&self, (): &(), pass: &mut Pass) -> Propagated {
+        pass.propagate(pass.nodes, Propagation::mean(pass.common.layers))
+    }
+
+    fn losses(&self, (): &(), net: &mut Net, encoded: Propagated) {
+        bpr(&mut net.step, &encoded.total);
+        if self.contrast.cl > 0.0 {
+            let chances = uniform_chances(&net.epoch.context, self.view_keep);
+            let view = |()| View { graph: thin(&mut net.epoch, &net.graph, &chances), start: Start::from(&net.nodes) };
+            let views = [(); 2].map(view);
+            self.contrast.between(net, views);
+        }
+    }
 }
 
-/// Adds `cl · [NCE(u¹, users², u) + NCE(i¹, items², i)]`, where ¹ and ² are the views' final vectors.
-pub fn contrast_views(net: &mut Net, [first, second]: [(Graph, Start); 2]) {
-    let mean = net.mean_of_layers();
-    let rows = propagate(&mut net.step, &first.0, first.1, mean.clone()).total;
-    let everywhere = Propagation { rows: Contrast::rows_needed(&net.step), ..mean };
-    let table = propagate(&mut net.step, &second.0, second.1, everywhere).total;
-    let anchors = vec![Anchors { rows, crossed: false, weights: [net.settings.real("cl"); 2] }];
-    info_nce(&mut net.step, Contrast { anchors, table, tau: net.settings.real("tau"), negatives: Negatives::Table });
+crate::settings! {
+    /// Contrast between two views, which KGCL takes over from SGL.
+    pub struct ViewContrast {
+        /// InfoNCE's temperature
+        tau: f32 = 0.2, TEMPERATURE, WARMER_OR_COLDER;
+        /// Weight of the contrastive loss
+        cl: f32 = 0.1, WEIGHT, WIDELY;
+        /// Users and items drawn for InfoNCE each step; 0 for all
+        negatives: usize = 0, NEGATIVES;
+    }
+}
+
+/// Some of the interactions, and the layer 0 that is propagated over them.
+pub struct View {
+    pub graph: Graph,
+    pub start: Start,
+}
+
+impl ViewContrast {
+    pub fn needs(&self) -> Needs {
+        Needs { negatives: self.negatives, temperature: Some(self.tau), ..Needs::default() }
+    }
+
+    /// Adds `cl · [NCE(u¹, users², u) + NCE(i¹, items², i)]`, where ¹ and ² are the views' final vectors.
+    pub fn between(&self, net: &mut Net, [first, second]: [View; 2]) {
+        let mean = Propagation::mean(net.common.layers);
+        let rows = propagate(&mut net.step, &first.graph, first.start, mean.clone()).total;
+        let everywhere = Propagation { rows: Contrast::rows_needed(&net.step), ..mean };
+        let table = propagate(&mut net.step, &second.graph, second.start, everywhere).total;
+        let anchors = vec![Anchors { rows, crossed: false, weights: [self.cl; 2] }];
+        let contrast = Contrast { anchors, table, tau: self.tau, negatives: Negatives::Table };
+        net.step.term("contrast", |tape| info_nce(tape, contrast));
+    }
 }

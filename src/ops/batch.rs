@@ -31,7 +31,7 @@ pub struct Step {
     pub share: f32,
     /// [`super::adam_clock`] for rows that move only in the main steps.
     pub adam: [f32; 2],
-    /// [`super::adam_clock`] for rows that TransE moves too.
+    /// [`super::adam_clock`] for rows that an auxiliary pass moves too.
     pub second_adam: [f32; 2],
     /// Rounds the size up to a multiple of 16 bytes.
     pub spare: [u32; 2],

@@ -6,7 +6,7 @@ use super::{Table, Tape};
 pub fn bpr(tape: &mut Tape, x: &Table) {
     let (context, x) = (tape.context.clone(), x.clone());
     let pairs = context.shape.pairs;
-    let (slopes, loss) = (tape.buffer(4 * pairs), tape.loss(pairs));
+    let (slopes, loss) = (tape.buffer(4 * pairs), tape.term("bpr", |tape| tape.loss(pairs)));
     for slab in &x.slabs {
         let forward =
             context.kernel(shader!("bpr"), "forward").with(shader!("margin")).bind("samples", &context.batch.samples);

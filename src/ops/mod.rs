@@ -46,6 +46,6 @@ pub use project::project;
 pub use propagate::{Propagated, Propagation, Start, propagate};
 pub use softmax_pass::runs_on_matrices;
 pub use table::{Layout, Table};
-pub use tape::{Rows, Tape};
+pub use tape::{Losses, Rows, Tape};
 pub use transe::{TripleBatch, TripleBuffers, transe};
 pub use views::{MOST_KEPT, consistency, keep_chances, thin, uniform_chances};

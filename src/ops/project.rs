@@ -3,9 +3,15 @@
 use super::{Table, Tape};
 
 /// Two rows for each relation `r`: `rᵀW_e` and `rᵀW_i`, where `w` holds `W_e` above `W_i`. All have one slab.
+/// A tape computes them once, however often it is asked.
 pub fn project(tape: &mut Tape, relations: &Table, w: &Table) -> Table {
+    let ids = [relations.id(), w.id()];
+    if let Some(keys) = tape.shared.get(&ids) {
+        return keys.clone();
+    }
     let (context, dim) = (tape.context.clone(), relations.layout.dim);
     let keys = tape.table(2 * relations.rows, relations.layout);
+    tape.shared.insert(ids, keys.clone());
     let (relations, w, out) = (relations.clone(), w.clone(), keys.clone());
     let (inputs, work) = ([relations.slab(0).clone(), w.slab(0).clone()], 4 * relations.rows * dim * dim);
     let count = relations.rows;

@@ -54,6 +54,12 @@ pub struct Propagated {
     pub layers: Vec<Table>,
 }
 
+impl From<Table> for Propagated {
+    fn from(total: Table) -> Propagated {
+        Propagated { total, layers: Vec::new() }
+    }
+}
+
 /// What the forward and backward passes of one propagation share.
 struct Chain {
     graph: Graph,

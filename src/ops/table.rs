@@ -76,7 +76,7 @@ impl Table {
         Table { rows, layout, slabs: slabs.collect() }
     }
 
-    pub(super) fn id(&self) -> usize {
+    pub(crate) fn id(&self) -> usize {
         self.slabs[0].buffer.id()
     }
 

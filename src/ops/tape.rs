@@ -39,13 +39,34 @@ impl Gradient {
 
 type Backward = Box<dyn FnOnce(&mut Tape)>;
 
+/// Losses read back from the device.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Losses {
+    /// The sum of the terms.
+    pub total: f64,
+    /// Each term by name, with its weight applied.
+    pub terms: Vec<(&'static str, f64)>,
+}
+
+impl Losses {
+    /// The means, if these are the sums of this many steps.
+    pub(crate) fn per_step(self, steps: usize) -> Losses {
+        let mean = |sum: f64| sum / steps.max(1) as f64;
+        Losses { total: mean(self.total), terms: self.terms.into_iter().map(|(name, sum)| (name, mean(sum))).collect() }
+    }
+}
+
 /// A list of dispatches under construction. Tables that a tape hands out are valid until another tape of the same
 /// context runs.
 pub struct Tape {
     /// What it shares with its model's other tapes.
     pub context: Rc<Context>,
     dispatches: Vec<Dispatch>,
-    losses: Vec<Buffer>,
+    losses: Vec<(&'static str, Buffer)>,
+    /// The name under which the operation being recorded reports its loss.
+    term: &'static str,
+    /// Results that later operations share, by the ids of the tables that they were made from.
+    pub(super) shared: HashMap<[usize; 2], Table>,
     recipes: Vec<Backward>,
     gradients: HashMap<usize, Gradient>,
     borrowed: HashMap<usize, usize>,
@@ -54,8 +75,16 @@ pub struct Tape {
 impl Tape {
     /// An empty tape.
     pub fn new(context: &Rc<Context>) -> Tape {
-        let (gradients, borrowed) = Default::default();
-        Tape { context: context.clone(), dispatches: vec![], losses: vec![], recipes: vec![], gradients, borrowed }
+        Tape {
+            context: context.clone(),
+            dispatches: Vec::new(),
+            losses: Vec::new(),
+            term: "other",
+            shared: HashMap::new(),
+            recipes: Vec::new(),
+            gradients: HashMap::new(),
+            borrowed: HashMap::new(),
+        }
     }
 
     /// The dispatches so far, in order.
@@ -63,18 +92,33 @@ impl Tape {
         &self.dispatches
     }
 
-    /// The sum of the losses of all its runs since the last call. It is complete only after [`Tape::backward`].
-    pub fn take_loss(&self, stream: &mut Stream) -> Result<f64> {
-        let mut sum = 0.0;
-        for slots in &self.losses {
-            sum += stream.read::<f32>(slots, 0..slots.size() / 4)?.into_iter().map(f64::from).sum::<f64>();
+    /// Reports the losses of the operations that `record` appends under this name.
+    pub fn term<T>(&mut self, name: &'static str, record: impl FnOnce(&mut Tape) -> T) -> T {
+        let outer = std::mem::replace(&mut self.term, name);
+        let result = record(self);
+        self.term = outer;
+        result
+    }
+
+    /// The sums of the losses of all its runs since the last call. They are complete only after [`Tape::backward`].
+    pub fn take_losses(&self, stream: &mut Stream) -> Result<Losses> {
+        let mut losses = Losses::default();
+        for (name, slots) in &self.losses {
+            let sum = stream.read::<f32>(slots, 0..slots.size() / 4)?.into_iter().map(f64::from).sum::<f64>();
             stream.clear(slots)?;
+            losses.total += sum;
+            match losses.terms.iter_mut().find(|(own, _)| own == name) {
+                Some((_, term)) => *term += sum,
+                None => losses.terms.push((name, sum)),
+            }
         }
-        Ok(sum)
+        Ok(losses)
     }
 
     /// Appends the backward pass of everything so far.
     pub fn backward(&mut self) {
+        // An update follows, after which results made from parameters are stale.
+        self.shared.clear();
         while let Some(recipe) = self.recipes.pop() {
             recipe(self);
         }
@@ -107,13 +151,14 @@ impl Tape {
 
     /// Leaves the recipe for an operation's backward dispatches.
     pub(super) fn later(&mut self, recipe: impl FnOnce(&mut Tape) + 'static) {
-        self.recipes.push(Box::new(recipe));
+        let term = self.term;
+        self.recipes.push(Box::new(move |tape| tape.term(term, recipe)));
     }
 
     /// A new buffer to which each run adds a loss, spread over slots so that no kernel has to reduce it.
     pub(super) fn loss(&mut self, slots: usize) -> Buffer {
         let buffer = Buffer::zeros("loss terms", 4 * slots);
-        self.losses.push(buffer.clone());
+        self.losses.push((self.term, buffer.clone()));
         buffer
     }
 

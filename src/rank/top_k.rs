@@ -99,8 +99,17 @@ impl RankPlan {
 impl Ranking<'_> {
     /// Plans it for adapters with this profile.
     pub fn plan(&self, profile: &Profile) -> RankPlan {
-        let (users, dim) = (self.hidden.users(), self.vectors.layout.dim);
-        let items = self.vectors.rows - users;
+        self.plan_for(profile, &Vec::from_iter(0..self.hidden.users() as u32))
+    }
+
+    /// Plans it for these users alone. [`Lists`] then numbers users by their places in `chosen`.
+    ///
+    /// # Panics
+    /// If a user has no row.
+    pub fn plan_for(&self, profile: &Profile, chosen: &[u32]) -> RankPlan {
+        let (first_item, dim) = (self.hidden.users(), self.vectors.layout.dim);
+        assert!(first_item <= self.vectors.rows && chosen.iter().all(|&user| (user as usize) < first_item));
+        let (users, items) = (chosen.len(), self.vectors.rows - first_item);
         let k = self.k.min(items).max(1);
         let mut allowed = vec![0u32; items.div_ceil(RUN)];
         for item in (0..items).filter(|&item| self.allowed.is_none_or(|allowed| allowed[item])) {
@@ -122,15 +131,16 @@ impl Ranking<'_> {
         for first in (0..items).step_by(most_items) {
             let piece = first..items.min(first + most_items);
             let packed = Buffer::zeros("items to rank", 4 * dim * piece.len().next_multiple_of(RUN));
-            work.extend(self.pack(profile, users + piece.start..users + piece.end, &packed, false));
+            let rows = Vec::from_iter(piece.clone().map(|item| (first_item + item) as u32));
+            work.extend(self.pack(profile, &rows, &packed, false));
             packed_items.push((piece, packed));
         }
 
         let most_users = (profile.binding.min(256 << 20) / (4 * dim).max(8 * k)).min(MOST_USERS).min(users).max(1);
         let packed_users = Buffer::zeros("users to rank", 4 * dim * most_users);
         let heaps = Buffer::zeros("top-k lists (lower k)", 8 * k * most_users);
-        let pieces = self.user_pieces(most_users, profile.binding).into_iter().map(|(users, hidden)| {
-            work.extend(self.pack(profile, users.clone(), &packed_users, true));
+        let pieces = self.user_pieces(chosen, most_users, profile.binding).into_iter().map(|(users, hidden)| {
+            work.extend(self.pack(profile, &chosen[users.clone()], &packed_users, true));
             let flops_per_item = 2 * dim * users.len();
             let affordable = profile.load(0.0, flops_per_item as f64).recip() as usize;
             let iterations_per_item = k.ilog2() as usize + 5 + dim.div_ceil(64);
@@ -152,27 +162,33 @@ impl Ranking<'_> {
         RankPlan { k, pieces: pieces.collect() }
     }
 
-    /// Runs of users, each with its hidden items in one buffer.
-    fn user_pieces(&self, most_users: usize, binding: usize) -> Vec<(Range<usize>, Buffer)> {
-        let (offsets, mut pieces, mut first) = (self.hidden.offsets(), Vec::new(), 0);
-        while first < self.hidden.users() {
-            let words = |end: usize| end - first + 1 + (offsets[end] - offsets[first]) as usize;
-            let ends = first + 2..=self.hidden.users().min(first + most_users);
-            let end = ends.take_while(|&end| 4 * words(end) + 32 <= binding).last().unwrap_or(first + 1);
-            let starts = offsets[first..=end].iter().map(|offset| offset - offsets[first] + (end - first + 1) as u32);
-            let items = &self.hidden.items()[offsets[first] as usize..offsets[end] as usize];
-            pieces.push((
-                first..end,
-                Buffer::holding("hidden items", &starts.chain(items.iter().copied()).collect::<Vec<_>>()),
-            ));
+    /// Runs of places in `chosen`, each with its users' hidden items in one buffer.
+    fn user_pieces(&self, chosen: &[u32], most_users: usize, binding: usize) -> Vec<(Range<usize>, Buffer)> {
+        let (mut pieces, mut first) = (Vec::new(), 0);
+        while first < chosen.len() {
+            let (mut ends, mut items) = (vec![0], Vec::new());
+            for &user in chosen[first..].iter().take(most_users) {
+                let own = self.hidden.of(user);
+                if ends.len() > 1 && 4 * (ends.len() + 1 + items.len() + own.len()) + 32 > binding {
+                    break;
+                }
+                items.extend_from_slice(own);
+                ends.push(items.len());
+            }
+            let words: Vec<_> = ends.iter().map(|end| (ends.len() + end) as u32).chain(items).collect();
+            let end = first + ends.len() - 1;
+            pieces.push((first..end, Buffer::holding("hidden items", &words)));
             first = end;
         }
         pieces
     }
 
-    fn pack(&self, profile: &Profile, rows: Range<usize>, packed: &Buffer, transposed: bool) -> Vec<Dispatch> {
-        let pack = kernel(shader!("top_k"), "pack").constant("QUADS", self.vectors.layout.dim / 4);
-        let pack = pack.constant("TRANSPOSED", transposed).arg("first_row", rows.start).arg("rows", rows.len());
+    fn pack(&self, profile: &Profile, rows: &[u32], packed: &Buffer, transposed: bool) -> Vec<Dispatch> {
+        let pack = kernel(shader!("top_k"), "pack")
+            .constant("QUADS", self.vectors.layout.dim / 4)
+            .constant("TRANSPOSED", transposed)
+            .arg("rows", rows.len())
+            .bind("sources", &Buffer::holding("rows to rank", rows));
         let slabs = self.vectors.slabs.iter().map(|slab| {
             let (pack, octs) =
                 (pack.clone().on(slab).bind("x", &slab.buffer).bind("packed", packed), rows.len() * slab.octs);
@@ -199,10 +215,21 @@ impl Ranker {
     }
 
     /// Ranks every user, handing the lists over a run of users at a time.
-    pub fn run(&self, stream: &mut Stream, mut take: impl FnMut(&Lists) -> Result<()>) -> Result<()> {
+    pub fn run(&self, stream: &mut Stream, take: impl FnMut(&Lists) -> Result<()>) -> Result<()> {
+        self.run_watched(stream, || Ok(()), take)
+    }
+
+    /// [`Ranker::run`], calling `watch` between submissions. An error from it ends the ranking.
+    pub fn run_watched(
+        &self,
+        stream: &mut Stream,
+        mut watch: impl FnMut() -> Result<()>,
+        mut take: impl FnMut(&Lists) -> Result<()>,
+    ) -> Result<()> {
         for Piece { users, heaps, work } in &self.pieces {
             self.clear(stream)?;
-            stream.run(work)?;
+            stream.run_watched(work, |_| watch())?;
+            watch()?;
             let heaps = stream.read::<[u32; 2]>(heaps, 0..self.k * users.len())?;
             let mut entries = vec![Scored { item: 0, score: 0.0 }; heaps.len()];
             entries.par_chunks_mut(self.k).enumerate().for_each(|(user, list)| {

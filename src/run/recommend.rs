@@ -6,10 +6,9 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::{Run, ServedOn};
-use crate::data::sample::limit_facts;
 use crate::data::{Ids, Pairs, read_new_items};
 use crate::gpu::{Gpu, GpuOptions, adapters};
-use crate::models::knowledge::{embed_new_items, most_facts};
+use crate::models::{Learner, Model};
 use crate::ops::{Layout, Table};
 use crate::rank::{Ranking, Scored, best_on_host, dot};
 use crate::{Error, Result};
@@ -278,18 +277,13 @@ impl Run {
             let cause = format!("new items are placed by their facts, but this run ({model}) used no knowledge graph");
             return Err(Error::setting(format!("{cause}; train with --model kgcl and --items or --kg")));
         }
-        let mut new = read_new_items(path.as_ref(), &self.names.recipe, self.items(), &self.names.graph)?;
+        let new = read_new_items(path.as_ref(), &self.names.recipe, self.items(), &self.names.graph)?;
         let config = &self.summary.config;
-        limit_facts(
-            &mut new.facts,
-            most_facts(config.settings.get("neighbors").map_or(0, |most| most.number() as usize)),
-            config.seed,
-        );
-        let (names, dim) = (&self.names, self.dim());
-        let table = |name, rows| self.weights.get(name, rows, dim).map(|tensor| &tensor.values[..]);
-        let nodes = [table("items", names.items.len())?, table("entities", names.graph.entities.len())?].concat();
-        let tables = [&nodes, table("relations", 2 * names.graph.relations.len())?, table("w", 2 * dim)?];
-        let vectors = embed_new_items(gpu, dim, tables, &new.facts)?;
+        let model = Model::named(config.model.as_deref().unwrap_or_default())?;
+        let mut settings = model.paper();
+        config.settings.iter().try_for_each(|(key, &value)| settings.set(key, value))?;
+        let learner = Learner { model, settings, seed: config.seed };
+        let vectors = learner.place_new_items(gpu, self.weights.all()?, new.facts)?.values;
         Ok((Catalogue { ids: Cow::Owned(new.ids), titles: new.titles.into(), vectors: vectors.into() }, new.notes))
     }
 

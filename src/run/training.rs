@@ -12,7 +12,7 @@ use super::folder::Folder;
 use super::{Analysis, Names, Origin, Outcome, Run, Served, ServedOn, Summary, store};
 use crate::data::{Counts, Dataset, Knowledge, Pairs, Split};
 use crate::gpu::{Gpu, GpuOptions};
-use crate::train::{Config, Epoch, Fit, Fitted, Plan, Tensors, trust};
+use crate::train::{Config, Epoch, Fit, Fitted, Judge, Plan, Tensors, trust};
 use crate::{Error, Result};
 
 /// Training runs this many times as long as the last checkpoint took before it writes another.
@@ -307,18 +307,22 @@ impl Session<'_> {
         let (none, chosen) = (Pairs::empty(data.users.len()), self.state.phases.first().and_then(|first| first.best()));
         let (validation, epochs) = match chosen {
             Some(best) if phase != Phase::Select => (&none, best.epoch),
-            _ => (&self.split.validation, plan.settings.whole("epochs")),
+            _ => (&self.split.validation.clone(), plan.settings.common().epochs),
         };
-        let mut fit = Fit::new(&self.gpu, plan, data, Arc::new(on.pairs(&self.split)), validation, epochs)?;
+        let judge = Judge::Ranking { held_out: validation, cutoffs: &plan.config.cutoffs };
+        let mut fit = Fit::new(&self.gpu, &plan.learner(), data, Arc::new(on.pairs(&self.split)), judge, epochs)?;
         match self.state.phases.get(index) {
             Some(progress) => fit.restore(progress.clone(), std::mem::take(&mut self.saved.current))?,
             None => self.state.phases.push(Default::default()),
         }
 
-        let (steps, mut saved_at, mut spacing) = (fit.engine.steps(), Instant::now(), Duration::ZERO);
+        let (steps, mut saved_at, mut spacing) = (fit.steps(), Instant::now(), Duration::ZERO);
         while !fit.is_done() {
             let epoch = fit.progress.0.len() + 1;
-            let epoch = fit.advance(|step| self.emit(Event::Step { phase, epoch, epochs, step, steps }).map(drop))?;
+            let epoch = fit.advance(|share| {
+                let step = ((share * steps as f64).round() as usize).max(1);
+                self.emit(Event::Step { phase, epoch, epochs, step, steps }).map(drop)
+            })?;
             self.state.phases[index].0.push(epoch.clone());
             if let Some(folder) = self.folder.as_ref().filter(|_| saved_at.elapsed() >= spacing) {
                 let start = Instant::now();

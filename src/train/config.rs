@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{DataOptions, Dataset, SplitBy, SplitOptions};
-use crate::models::{DataShape, MODELS, Model, Settings, Value, unknown};
+use crate::models::{DataShape, Learner, MODELS, Model, Settings, Value, unknown};
 use crate::rank::longest_cutoff;
 use crate::{Error, Result};
 
@@ -190,7 +190,12 @@ impl Config {
 impl Plan {
     /// Whether training on `data` would use a knowledge graph.
     pub fn uses_graph(&self, data: &Dataset) -> bool {
-        self.settings.is_on("graph") && !data.knowledge.triples.is_empty()
+        self.learner().uses_graph(data)
+    }
+
+    /// What it trains.
+    pub fn learner(&self) -> Learner {
+        Learner { model: self.model, settings: self.settings.clone(), seed: self.config.seed }
     }
 
     /// This plan, with `earlier`'s model and settings wherever it took a default.

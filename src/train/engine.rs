@@ -4,17 +4,14 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
 use super::feed::{Schedule, Work};
-use super::{Plan, Tensor, Tensors};
 use crate::data::{Dataset, Fact, Pairs};
 use crate::gpu::{Dispatch, Gpu, Program, Stream, footprint};
-use crate::models::{Network, Weight};
-use crate::ops::{Graph, Parameter, Table, Tape};
-use crate::{Error, Result};
+use crate::models::{Learner, Network, Part, Weight};
+use crate::ops::{Graph, Losses, Parameter, Table};
+use crate::{Error, Result, Tensor, Tensors};
 
 /// Losses start near 1 to 10, so one above this has diverged although it is still finite.
 const HOPELESS_LOSS: f64 = 1e4;
-/// Pairs of views over which an item's consistency is averaged for display.
-const CONSISTENCY_DRAWS: usize = 8;
 
 /// A parameter's tables, with the prefixes of their names in a checkpoint.
 type Kind = (&'static str, fn(&Parameter) -> &Table);
@@ -44,7 +41,7 @@ pub struct Engine {
     schedule: Arc<Schedule>,
     /// The feed, and the epoch that it will deliver next.
     feed: Option<(usize, Receiver<Work>)>,
-    transe: Program,
+    auxiliary: Program,
     views: Program,
     step: Program,
     finals: Program,
@@ -55,49 +52,54 @@ impl Engine {
     /// fit beside it; if all that cannot, the error says what it needs.
     pub fn new(
         gpu: &Gpu,
-        plan: &Plan,
+        learner: &Learner,
         data: &Dataset,
         pairs: Arc<Pairs>,
         also: impl FnOnce(&Network) -> Vec<Dispatch>,
     ) -> Result<Engine> {
-        let (settings, seed) = (&plan.settings, plan.config.seed);
-        let network = Network::new(gpu.profile, plan.model, settings, data, &pairs, seed)?;
+        let (common, seed) = (learner.settings.common(), learner.seed);
+        let network = Network::new(gpu.profile, learner.model, &learner.settings, data, &pairs, seed)?;
         let also = also(&network);
         let needed = footprint(network.dispatches().chain(&also));
         let too_large = |cause: String| {
             let needed = needed.div_ceil(1 << 20);
             Error::device(format!(
                 "{cause}, and training needs {needed} MiB; lower `dim` (now {}) or `batch`",
-                settings.whole("dim")
+                common.dim
             ))
         };
         if let Some(memory) = gpu.memory().filter(|&memory| memory < needed) {
             return Err(too_large(format!("{} MiB are available on {}", memory >> 20, gpu.info.name)));
         }
 
-        let triples = if network.transe.is_some() { data.knowledge.triples.clone() } else { Vec::new() };
-        let (profile, shape, lr) = (gpu.profile, network.context.shape, settings.number("lr"));
-        let schedule = Arc::new(Schedule { profile, shape, pairs, triples, lr, seed });
-        let transe = network.transe.as_ref().map_or(&[][..], |(tape, _)| tape.dispatches());
-        let programs = [transe, network.epoch.dispatches(), network.step.dispatches(), network.finals.0.dispatches()];
+        let schedule = Arc::new(Schedule {
+            profile: gpu.profile,
+            shape: network.context.shape,
+            pairs,
+            auxiliary: network.auxiliary.as_ref().map(|auxiliary| auxiliary.sampler.clone()),
+            lr: common.lr,
+            seed,
+        });
+        let auxiliary = network.auxiliary.as_ref().map_or(&[][..], |auxiliary| auxiliary.tape.dispatches());
+        let programs =
+            [auxiliary, network.epoch.dispatches(), network.step.dispatches(), network.finals.0.dispatches()];
         gpu.prepare(programs.into_iter().flatten().chain(&also))?;
         gpu.reserve(network.dispatches())
             .map_err(|error| if gpu.ran_out() { too_large(error.to_string()) } else { error })?;
-        let [transe, views, step, finals] = programs.map(|dispatches| gpu.compile(dispatches));
-        let (transe, views, step, finals) = (transe?, views?, step?, finals?);
+        let [auxiliary, views, step, finals] = programs.map(|dispatches| gpu.compile(dispatches));
+        let (auxiliary, views, step, finals) = (auxiliary?, views?, step?, finals?);
 
         let mut stream = gpu.stream()?;
         let mut which = 0..;
         for Weight { parameter, parts, .. } in &network.weights {
-            let dim = parameter.values.layout.dim;
-            let start = parts.iter().zip(&mut which).map(|(&(name, rows), which)| {
-                let spread = if name == "w" { (6.0 * dim as f32).sqrt().recip() } else { settings.real("init_std") };
-                Tensor::random(rows, dim, spread, seed, which).values
-            });
+            let random = |(part, which): (&Part, usize)| {
+                Tensor::random(part.rows, parameter.values.layout.dim, part.spread, seed, which).values
+            };
+            let start = parts.iter().zip(&mut which).map(random);
             parameter.values.write(&mut stream, &start.collect::<Vec<_>>().concat())?;
         }
         stream.finish()?;
-        Ok(Engine { network, stream, schedule, feed: None, transe, views, step, finals })
+        Ok(Engine { network, stream, schedule, feed: None, auxiliary, views, step, finals })
     }
 
     /// Main steps in an epoch.
@@ -105,37 +107,46 @@ impl Engine {
         self.schedule.steps()
     }
 
-    /// Trains the epoch with this number, counting from 1, and returns its mean loss once the device has finished.
-    /// `on_step` hears how many steps have been queued, and may end the epoch with an error.
-    pub fn epoch(&mut self, epoch: usize, mut on_step: impl FnMut(usize) -> Result<()>) -> Result<f64> {
+    /// Trains the epoch with this number, counting from 1, and returns its mean losses once the device has finished.
+    /// `watch` hears what share of the main steps has been queued, after every step and within a long one. It may end
+    /// the epoch with an error.
+    pub fn epoch(&mut self, epoch: usize, mut watch: impl FnMut(f64) -> Result<()>) -> Result<Losses> {
         let ready = self.feed.take().filter(|(next, _)| *next == epoch);
         let feed = ready.map_or_else(|| self.schedule.feed(epoch), |(_, feed)| feed);
-        let (stream, network, mut steps) = (&mut self.stream, &self.network, 0);
+        let (stream, network) = (&mut self.stream, &self.network);
+        let steps = self.schedule.steps() as f64;
+        let mut queued = 0.0;
         loop {
-            match (feed.recv().expect("the feed outlives its receiver"), &network.transe) {
-                (Work::TransE(batch), Some((_, buffers))) => {
-                    batch.write(stream, &network.context, buffers)?;
-                    stream.run(&self.transe)?;
+            match feed.recv().expect("the feed outlives its receiver") {
+                Work::Auxiliary(upload) => {
+                    upload(stream, &network.context)?;
+                    stream.run_watched(&self.auxiliary, |_| watch(0.0))?;
+                    watch(0.0)?;
                 }
-                (Work::Views(step), _) => {
+                Work::Views(step) => {
                     step.write(stream, &network.context)?;
-                    stream.run(&self.views)?;
+                    stream.run_watched(&self.views, |_| watch(0.0))?;
                 }
-                (Work::Pairs(batch), _) => {
+                Work::Pairs(batch) => {
                     batch.write(stream, &network.context)?;
-                    stream.run(&self.step)?;
-                    steps += 1;
-                    on_step(steps)?;
+                    stream.run_watched(&self.step, |share| watch((queued + share) / steps))?;
+                    queued += 1.0;
+                    watch(queued / steps)?;
                 }
-                _ => break,
+                Work::End => break,
             }
         }
         self.feed = Some((epoch + 1, feed));
-        let loss = network.step.take_loss(stream)? / steps as f64;
-        if loss.is_nan() || loss.abs() > HOPELESS_LOSS {
-            return Err(self.diverged(format!("the loss diverged in epoch {epoch} (to {loss:.3e})")));
+
+        let mut losses = network.step.take_losses(stream)?.per_step(self.schedule.steps());
+        if let Some(auxiliary) = &network.auxiliary {
+            losses.terms.extend(auxiliary.tape.take_losses(stream)?.per_step(auxiliary.sampler.steps()).terms);
         }
-        Ok(loss)
+        let is_finite = losses.terms.iter().all(|(_, term)| term.is_finite());
+        if !is_finite || losses.total.abs() > HOPELESS_LOSS {
+            return Err(self.diverged(format!("the loss diverged in epoch {epoch} (to {:.3e})", losses.total)));
+        }
+        Ok(losses)
     }
 
     /// Uploads a full batch, so that a step's dispatches can be timed on their own.
@@ -149,8 +160,16 @@ impl Engine {
     }
 
     /// Queues making the final vectors in `network.finals`.
-    pub fn encode(&mut self) -> Result<()> {
-        self.stream.run(&self.finals)
+    pub fn encode(&mut self, mut watch: impl FnMut() -> Result<()>) -> Result<()> {
+        self.stream.run_watched(&self.finals, |_| watch())
+    }
+
+    /// Makes the final vectors and downloads them, users over items.
+    pub fn vectors(&mut self, watch: impl FnMut() -> Result<()>) -> Result<Tensor> {
+        self.encode(watch)?;
+        let table = &self.network.finals.1;
+        let vectors = Tensor { width: table.layout.dim, values: table.read(&mut self.stream, 0..table.rows)? };
+        if vectors.is_finite() { Ok(vectors) } else { Err(self.diverged("the final vectors diverged".into())) }
     }
 
     /// Downloads the learned tables, with or without Adam's state.
@@ -159,7 +178,7 @@ impl Engine {
         for (prefix, table) in &KINDS[..if with_adam { 3 } else { 1 }] {
             for Weight { parameter, parts, .. } in &self.network.weights {
                 let mut first = 0;
-                for &(name, rows) in parts {
+                for &Part { name, rows, .. } in parts {
                     let values = table(parameter).read(&mut self.stream, first..first + rows)?;
                     tensors.insert(format!("{prefix}{name}"), Tensor { width: parameter.values.layout.dim, values });
                     first += rows;
@@ -176,7 +195,7 @@ impl Engine {
     pub fn upload(&mut self, tensors: &Tensors, with_adam: bool) -> Result<()> {
         for (prefix, table) in &KINDS[..if with_adam { 3 } else { 1 }] {
             for Weight { parameter, parts, .. } in &self.network.weights {
-                let part = |&(name, rows): &(&str, usize)| {
+                let part = |&Part { name, rows, .. }: &Part| {
                     let tensor = tensors.get(&format!("{prefix}{name}")).map(|tensor| &tensor.values[..]);
                     let fitting = tensor.filter(|values| values.len() == rows * parameter.values.layout.dim);
                     fitting
@@ -192,38 +211,23 @@ impl Engine {
     /// Downloads the model as it stands, with everything that queries need.
     pub fn fitted(&mut self) -> Result<Fitted> {
         let weights = self.download(false)?;
+        let vectors = self.vectors(|| Ok(()))?;
         let (stream, network) = (&mut self.stream, &self.network);
-        let (shape, width) = (network.context.shape, network.context.layout.dim);
-        let mut compute = |(tape, table): &(Tape, Table), rows| {
-            stream.run(&stream.gpu().compile(tape.dispatches())?)?;
-            table.read(stream, rows).map(|values| Tensor { width, values })
-        };
-        let vectors = compute(&network.finals, 0..shape.nodes())?;
-        let mut messages = compute(&network.messages, shape.users..shape.nodes())?;
-        for (message, degree) in
-            messages.values.chunks_exact_mut(width).zip(self.schedule.pairs.item_degrees(shape.items))
-        {
+        let shape = network.context.shape;
+
+        let (tape, table) = &network.messages;
+        stream.run(&stream.gpu().compile(tape.dispatches())?)?;
+        let mut messages = Tensor { width: vectors.width, values: table.read(stream, shape.users..shape.nodes())? };
+        let degrees = self.schedule.pairs.item_degrees(shape.items);
+        for (message, degree) in messages.values.chunks_exact_mut(vectors.width).zip(degrees) {
             let scale = Graph::scale(degree as usize);
             message.iter_mut().for_each(|value| *value *= scale);
         }
 
-        let (mut facts, mut consistency) = (Vec::new(), Vec::new());
-        if let Some((tape, attention, cosines)) = &network.survey {
-            let survey = stream.gpu().compile(tape.dispatches())?;
-            consistency = vec![0.0; shape.items];
-            for draw in 0..CONSISTENCY_DRAWS {
-                self.schedule.views(draw).write(stream, &network.context)?;
-                stream.run(&survey)?;
-                for (mean, cosine) in consistency.iter_mut().zip(stream.read::<f32>(cosines, 0..shape.items)?) {
-                    *mean += cosine / CONSISTENCY_DRAWS as f32;
-                }
-            }
-            let mut attention = stream.read::<f32>(attention, 0..network.facts.iter().map(Vec::len).sum())?.into_iter();
-            facts = network.facts.iter().map(|own| own.iter().copied().zip(&mut attention).collect()).collect();
-        }
-        if !vectors.is_finite() {
-            return Err(self.diverged("the final vectors diverged".into()));
-        }
+        let (facts, consistency) = match &network.survey {
+            Some(survey) => survey.take(stream, |draw| self.schedule.views(draw))?,
+            None => Default::default(),
+        };
         Ok(Fitted { weights, vectors, messages, facts, consistency })
     }
 

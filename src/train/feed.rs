@@ -6,11 +6,11 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use rand::RngExt;
 use rayon::prelude::*;
 
-use crate::data::sample::{table_rows, triples_by_head, triplets};
-use crate::data::{Pairs, Triple, rng};
+use crate::data::sample::{table_rows, triplets};
+use crate::data::{Pairs, rng};
 use crate::gpu::Profile;
-use crate::models::TRIPLES_PER_STEP;
-use crate::ops::{Batch, BatchShape, Step, TripleBatch, adam_clock};
+use crate::models::{Sampler, Upload};
+use crate::ops::{Batch, BatchShape, Step, adam_clock};
 
 /// Keeps the shaders' seeds apart from the samplers' generators.
 const SHADERS: u64 = 202;
@@ -19,8 +19,11 @@ const SAMPLES_AHEAD: usize = 1 << 21;
 
 /// An epoch's work, in the order in which it comes.
 pub enum Work {
-    TransE(TripleBatch),
+    /// A step of the model's auxiliary pass.
+    Auxiliary(Upload),
+    /// The seed from which the epoch's views are drawn.
     Views(Step),
+    /// A main step.
     Pairs(Batch),
     End,
 }
@@ -30,8 +33,8 @@ pub struct Schedule {
     pub profile: Profile,
     pub shape: BatchShape,
     pub pairs: Arc<Pairs>,
-    /// Empty without TransE.
-    pub triples: Vec<Triple>,
+    /// The batches of the model's auxiliary pass, if it has one.
+    pub auxiliary: Option<Arc<dyn Sampler>>,
     pub lr: f64,
     pub seed: u64,
 }
@@ -57,22 +60,18 @@ impl Schedule {
 
     /// Sends one epoch, counting from 1, and says whether anyone is still listening.
     fn send(&self, epoch: usize, ahead: usize, sender: &SyncSender<Work>) -> bool {
-        let triples = triples_by_head(&self.triples, self.seed, epoch);
-        let (steps, transe_steps) = (self.steps(), triples.len().div_ceil(TRIPLES_PER_STEP));
-        // Updates before this epoch: of rows that only the main steps move, and of those that TransE moves too.
-        let before = [steps, steps + transe_steps].map(|per_epoch| ((epoch - 1) * per_epoch) as u64);
+        let steps = self.steps();
+        let auxiliary_steps = self.auxiliary.as_ref().map_or(0, |sampler| sampler.steps());
+        let auxiliary = self.auxiliary.as_ref().map(|sampler| sampler.epoch(epoch));
+        // Updates before this epoch: of rows that only the main steps move, and of those that both kinds move.
+        let before = [steps, steps + auxiliary_steps].map(|per_epoch| ((epoch - 1) * per_epoch) as u64);
         let (shape, views) = (&self.shape, self.views(epoch));
 
-        let work = |index: usize| match index.checked_sub(transe_steps + 1) {
-            None if index == transe_steps => Work::Views(views),
-            None => {
-                let row = |node: u32| shape.users as u32 + node;
-                let samples = triples[index * TRIPLES_PER_STEP..].iter().take(TRIPLES_PER_STEP);
-                let samples = samples.map(|&(t, other)| [row(t.head), row(t.tail), row(other), t.relation]);
-                let mut batch = TripleBatch::new(&self.profile, samples.collect());
-                batch.step.second_adam = adam_clock(self.lr, before[1] + index as u64 + 1);
-                Work::TransE(batch)
-            }
+        let work = |index: usize| match index.checked_sub(auxiliary_steps + 1) {
+            None => match auxiliary.as_ref().filter(|_| index < auxiliary_steps) {
+                Some(batch) => Work::Auxiliary(batch(index, adam_clock(self.lr, before[1] + index as u64 + 1))),
+                None => Work::Views(views),
+            },
             Some(step) if step == steps => Work::End,
             Some(step) => {
                 let places = step * shape.pairs..self.pairs.len().min((step + 1) * shape.pairs);
@@ -84,13 +83,13 @@ impl Schedule {
                     epoch_seed: views.epoch_seed,
                     stamp: ((before[0] + step as u64) % u64::from(u32::MAX)) as u32 + 1,
                     adam: adam_clock(self.lr, before[0] + step as u64 + 1),
-                    second_adam: adam_clock(self.lr, before[1] + (transe_steps + step) as u64 + 1),
+                    second_adam: adam_clock(self.lr, before[1] + (auxiliary_steps + step) as u64 + 1),
                     ..batch.step
                 };
                 Work::Pairs(batch)
             }
         };
-        let total = transe_steps + steps + 2;
+        let total = auxiliary_steps + steps + 2;
         (0..total).step_by(ahead).all(|first| {
             let ready: Vec<_> = (first..total.min(first + ahead)).into_par_iter().map(work).collect();
             ready.into_iter().all(|work| sender.send(work).is_ok())

@@ -5,11 +5,12 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, Fitted, Plan, Tensors};
-use crate::Result;
+use super::{Engine, Fitted};
 use crate::data::{Dataset, Pairs};
 use crate::gpu::Gpu;
-use crate::rank::{Metrics, Ranker, Ranking, longest_cutoff};
+use crate::models::{Learner, Network};
+use crate::rank::{Metrics, Ranker, Ranking, Tally, longest_cutoff};
+use crate::{Error, Result, Tensor, Tensors};
 
 /// The prefix of the best epoch's weights in a snapshot.
 const BEST: &str = "best.";
@@ -21,17 +22,30 @@ pub struct Epoch {
     pub epoch: usize,
     /// The mean loss of its steps.
     pub loss: f64,
-    /// Seconds until the device had finished it, with sampling, TransE and views.
+    /// Each term of the loss by name, with its weight applied. They add up to `loss`, except for those of an auxiliary
+    /// pass, which has steps of its own.
+    #[serde(default, skip_serializing_if = "has_none")]
+    pub losses: Metrics,
+    /// Seconds until the device had finished it, with sampling, views and any auxiliary pass.
     pub train_s: f64,
     /// Metrics on the validation pairs, if there are any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validation: Option<Metrics>,
 }
 
+fn has_none(metrics: &Metrics) -> bool {
+    metrics.0.is_empty()
+}
+
 impl Epoch {
     /// What stopping and tuning go by: validation recall at the first cut-off.
     pub fn score(&self) -> Option<f64> {
         Some(self.validation.as_ref()?.0.first()?.1)
+    }
+
+    /// Whether it should be kept in place of an earlier epoch.
+    fn beats(&self, earlier: &Epoch) -> bool {
+        earlier.score().is_none() || self.score() > earlier.score()
     }
 }
 
@@ -42,46 +56,119 @@ pub struct Progress(pub Vec<Epoch>);
 impl Progress {
     /// The first epoch with the highest score; without validation, the last.
     pub fn best(&self) -> Option<&Epoch> {
-        self.0
-            .iter()
-            .reduce(|best, next| if best.score().is_none() || next.score() > best.score() { next } else { best })
+        self.0.iter().reduce(|best, next| if next.beats(best) { next } else { best })
+    }
+}
+
+/// Scores final vectors, users over items.
+pub type HostJudge<'a> = Box<dyn FnMut(&Tensor) -> Result<Metrics> + 'a>;
+
+/// What scores each epoch. Training keeps the epoch whose first metric is highest, and stops when patience runs out.
+pub enum Judge<'a> {
+    /// Nothing does, so every epoch is trained and the last is kept.
+    Nobody,
+    /// The device ranks all items, less their training pairs, for the users who have held-out pairs. Without any such
+    /// user, this is [`Judge::Nobody`].
+    Ranking {
+        /// The pairs that the lists should find.
+        held_out: &'a Pairs,
+        /// The list lengths at which metrics are taken.
+        cutoffs: &'a [usize],
+    },
+    /// A function on the host does.
+    Host(HostJudge<'a>),
+}
+
+/// A [`Judge`] that is ready to score.
+enum Validation<'a> {
+    /// `held_out` numbers the users as `ranker` does: by their places among those who are ranked.
+    Device {
+        ranker: Ranker,
+        held_out: Pairs,
+        cutoffs: &'a [usize],
+    },
+    Host(HostJudge<'a>),
+}
+
+impl Validation<'_> {
+    fn score(&mut self, engine: &mut Engine, mut watch: impl FnMut() -> Result<()>) -> Result<Metrics> {
+        match self {
+            Validation::Host(judge) => judge(&engine.vectors(watch)?),
+            Validation::Device { ranker, held_out, cutoffs } => {
+                let mut tally = Tally::new(held_out, cutoffs);
+                engine.encode(&mut watch)?;
+                ranker.run_watched(&mut engine.stream, watch, |lists| {
+                    tally.add(lists);
+                    Ok(())
+                })?;
+                Ok(tally.metrics())
+            }
+        }
     }
 }
 
 /// One model being fitted to one set of pairs. The caller drives it, so it can report, save or give up between epochs.
-pub struct Fit {
-    /// The model.
-    pub engine: Engine,
+pub struct Fit<'a> {
     /// The epochs so far.
     pub progress: Progress,
-    validation: Option<(Ranker, Pairs)>,
+    engine: Engine,
+    validation: Option<Validation<'a>>,
     best: Tensors,
-    cutoffs: Vec<usize>,
     epochs: usize,
     patience: usize,
 }
 
-impl Fit {
-    /// Prepares at most `epochs` epochs on `pairs`; with an empty `validation`, exactly that many.
+impl<'a> Fit<'a> {
+    /// Prepares at most `epochs` epochs on `pairs`, which need not hold every user and item of `data`.
     pub fn new(
         gpu: &Gpu,
-        plan: &Plan,
+        learner: &Learner,
         data: &Dataset,
         pairs: Arc<Pairs>,
-        validation: &Pairs,
+        judge: Judge<'a>,
         epochs: usize,
-    ) -> Result<Fit> {
-        let cutoffs = plan.config.cutoffs.clone();
-        let (k, mut ranking) = (longest_cutoff(&cutoffs)?, None);
-        let engine = Engine::new(gpu, plan, data, pairs.clone(), |network| {
-            let wanted = Ranking { vectors: &network.finals.1, hidden: &pairs, allowed: None, k };
-            ranking = (!validation.is_empty()).then(|| wanted.plan(&gpu.profile));
-            ranking.iter().flat_map(|ranking| ranking.dispatches().cloned()).collect()
-        })?;
-        let validation =
-            ranking.map(|ranking| ranking.compile(gpu)).transpose()?.map(|ranker| (ranker, validation.clone()));
-        let patience = plan.settings.whole("patience");
-        Ok(Fit { engine, progress: Progress::default(), validation, best: Tensors::new(), cutoffs, epochs, patience })
+    ) -> Result<Fit<'a>> {
+        let (engine, validation) = match judge {
+            Judge::Ranking { held_out, cutoffs } if !held_out.is_empty() => {
+                let k = longest_cutoff(cutoffs)?;
+                let users: Vec<_> = (0..pairs.users() as u32).filter(|&user| !held_out.of(user).is_empty()).collect();
+                let mut plan = None;
+                let engine = Engine::new(gpu, learner, data, pairs.clone(), |network: &Network| {
+                    let ranking = Ranking { vectors: &network.finals.1, hidden: &pairs, allowed: None, k };
+                    plan.insert(ranking.plan_for(&gpu.profile, &users)).dispatches().cloned().collect()
+                })?;
+                let ranker = plan.expect("the engine has asked for it").compile(gpu)?;
+                let by_place = (0..)
+                    .zip(&users)
+                    .flat_map(|(place, &user)| held_out.of(user).iter().map(move |&item| (place, item)));
+                (engine, Some(Validation::Device { ranker, held_out: Pairs::new(users.len(), by_place), cutoffs }))
+            }
+            other => {
+                let validation = if let Judge::Host(judge) = other { Some(Validation::Host(judge)) } else { None };
+                (Engine::new(gpu, learner, data, pairs, |_| Vec::new())?, validation)
+            }
+        };
+        let patience = learner.settings.common().patience;
+        Ok(Fit { progress: Progress::default(), engine, validation, best: Tensors::new(), epochs, patience })
+    }
+
+    /// Replaces the random start of the users' and the items' learned vectors. Call it before the first epoch.
+    pub fn start_from(&mut self, users: &Tensor, items: &Tensor) -> Result<()> {
+        let mut weights = self.engine.download(false)?;
+        for (name, start) in [("users", users), ("items", items)] {
+            let random = weights.get_mut(name).expect("every model has both tables");
+            if start.width != random.width || start.values.len() != random.values.len() || !start.is_finite() {
+                let (rows, width) = (random.rows(), random.width);
+                return Err(Error::setting(format!("the {name}' start must be {rows} rows of {width} finite values")));
+            }
+            random.clone_from(start);
+        }
+        self.engine.upload(&weights, false)
+    }
+
+    /// Main steps in an epoch.
+    pub fn steps(&self) -> usize {
+        self.engine.steps()
     }
 
     /// Whether the epochs or the patience have run out.
@@ -90,17 +177,21 @@ impl Fit {
         done >= self.epochs || self.progress.best().is_some_and(|best| done - best.epoch >= self.patience)
     }
 
-    /// Trains and validates one more epoch. See [`Engine::epoch`] for `on_step`.
-    pub fn advance(&mut self, on_step: impl FnMut(usize) -> Result<()>) -> Result<Epoch> {
+    /// Trains and validates one more epoch.
+    ///
+    /// `watch` hears what share of the epoch has been queued: after every step, and about every quarter of a second
+    /// within a long one. During validation it hears 1. An error from it ends the epoch half done, so only
+    /// [`Fit::finish`] is of use afterwards.
+    pub fn advance(&mut self, mut watch: impl FnMut(f64) -> Result<()>) -> Result<Epoch> {
         let (epoch, start) = (self.progress.0.len() + 1, Instant::now());
-        let loss = self.engine.epoch(epoch, on_step)?;
-        let mut report = Epoch { epoch, loss, train_s: start.elapsed().as_secs_f64(), validation: None };
-        if let Some((ranker, held_out)) = &self.validation {
-            self.engine.encode()?;
-            report.validation = Some(ranker.measure(&mut self.engine.stream, held_out, &self.cutoffs)?);
-            if self.progress.best().is_none_or(|best| report.score() > best.score()) {
-                self.best = self.engine.download(false)?;
-            }
+        let losses = self.engine.epoch(epoch, &mut watch)?;
+        let train_s = start.elapsed().as_secs_f64();
+        let validation =
+            self.validation.as_mut().map(|judge| judge.score(&mut self.engine, || watch(1.0))).transpose()?;
+        let terms = Metrics(losses.terms.into_iter().map(|(name, term)| (name.into(), term)).collect());
+        let report = Epoch { epoch, loss: losses.total, losses: terms, train_s, validation };
+        if self.validation.is_some() && self.progress.best().is_none_or(|best| report.beats(best)) {
+            self.best = self.engine.download(false)?;
         }
         self.progress.0.push(report.clone());
         Ok(report)
@@ -123,7 +214,7 @@ impl Fit {
 
     /// The model of the best epoch.
     pub fn finish(mut self) -> Result<Fitted> {
-        if self.validation.is_some() {
+        if !self.best.is_empty() {
             self.engine.upload(&std::mem::take(&mut self.best), false)?;
         }
         self.engine.fitted()

@@ -8,7 +8,8 @@ mod fit;
 
 pub use check::{KernelCheck, check_adapter, check_kernels, trust};
 pub use config::{Config, Plan, Preset};
-pub use engine::{Engine, Fitted};
-pub use fit::{Epoch, Fit, Progress};
+pub(crate) use engine::Engine;
+pub use engine::Fitted;
+pub use fit::{Epoch, Fit, HostJudge, Judge, Progress};
 
 pub use crate::tensor::{Tensor, Tensors};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use recgraph::data::{Dataset, Ids, Knowledge, Pairs, Triple};
 use recgraph::gpu::Stream;
 use recgraph::models::{Model, Network, Value};
-use recgraph::ops::{Step, Table, Tape, TripleBatch};
+use recgraph::ops::{Step, Table, Tape, TripleBatch, transe};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -114,7 +114,7 @@ impl Trial {
 /// Returns the tape's loss.
 fn run(stream: &mut Stream, tape: &Tape) -> f64 {
     stream.run(&stream.gpu().compile(tape.dispatches()).unwrap()).unwrap();
-    tape.take_loss(stream).unwrap()
+    tape.take_losses(stream).unwrap().total
 }
 
 /// Another step and the other tapes, which share the step's memory, run first and leave their values behind.
@@ -173,21 +173,23 @@ fn kgcl_ablations() {
     for name in ["kgcl_unaugmented", "kgcl_unguided", "kgcl_without_graph"] {
         check(name, Variant::CUT, true);
     }
-    assert!(Trial::new("kgcl_unguided", Variant::CUT, true).network.transe.is_none());
+    assert!(Trial::new("kgcl_unguided", Variant::CUT, true).network.auxiliary.is_none());
 }
 
 #[test]
 fn kgcl_transe_step() {
     for variant in [Variant::SOFTWARE, Variant::CUT] {
         let mut trial = Trial::new("transe", variant, true);
-        let (mut tape, buffers) = trial.network.transe.take().unwrap();
+        let [nodes, relations] = [0, 1].map(|at| trial.network.weights[at].parameter.values.clone());
+        let mut tape = Tape::new(&trial.network.context);
+        let buffers = transe(&mut tape, &nodes, &relations, trial.inputs.transe_batch.len());
+        tape.backward();
+        let gradients = [nodes, relations].map(|table| tape.gradient(&table, 0..table.rows));
         let row = |node: u32| trial.inputs.users as u32 + node;
         let samples = trial.inputs.transe_batch.iter().map(|&[h, t, other, r]| [row(h), row(t), row(other), r]);
         let batch = TripleBatch::new(&tape.context.profile, samples.collect());
         batch.write(&mut trial.stream, &tape.context, &buffers).unwrap();
         let loss = run(&mut trial.stream, &tape);
-        let moved = trial.network.weights[..2].iter().map(|weight| &weight.parameter.values);
-        let gradients: Vec<_> = moved.map(|table| tape.gradient(table, 0..table.rows)).collect();
         trial.assert_step(loss, &gradients, F32_ERROR);
     }
 }

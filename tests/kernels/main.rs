@@ -12,6 +12,7 @@ mod adam;
 mod aggregate;
 mod autograd;
 mod backends;
+mod fitting;
 mod info_nce;
 mod metrics;
 mod pair_losses;

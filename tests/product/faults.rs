@@ -4,7 +4,7 @@ use std::path::Path;
 
 use recgraph::gpu::{Fault, Gpu, GpuOptions};
 use recgraph::run::{Control, Event, Existing, Run, Trainer};
-use recgraph::train::{Config, Fit};
+use recgraph::train::{Config, Fit, Judge};
 use recgraph::{Error, Result};
 
 use crate::support::{GPU, PLANTED, assert_says, gpu_options, small, train};
@@ -76,13 +76,12 @@ fn a_full_disk_loses_nothing() {
 #[test]
 fn a_nan_ends_training_and_is_never_saved() {
     for model in recgraph::models::MODELS {
-        let (plan, none) =
-            (small(model.name, 3).plan(&PLANTED).unwrap(), recgraph::data::Pairs::empty(PLANTED.users.len()));
-        let mut fit = Fit::new(&GPU, &plan, &PLANTED, PLANTED.train.clone().into(), &none, 3).unwrap();
+        let learner = small(model.name, 3).plan(&PLANTED).unwrap().learner();
+        let mut fit = Fit::new(&GPU, &learner, &PLANTED, PLANTED.train.clone().into(), Judge::Nobody, 3).unwrap();
         fit.advance(|_| Ok(())).unwrap();
         let mut poisoned = fit.snapshot().unwrap();
         poisoned.get_mut("users").unwrap().values[0] = f32::NAN;
-        fit.engine.upload(&poisoned, true).unwrap();
+        fit.restore(fit.progress.clone(), poisoned).unwrap();
         assert_says(fit.advance(|_| Ok(())).unwrap_err(), &["diverged in epoch 2"]);
         assert!(matches!(fit.snapshot(), Err(Error::Diverged(_))));
     }

@@ -133,7 +133,7 @@ impl Rig {
 
         let case = format!("{:?}, {} rows selected", self.variant, selected.len());
         let (loss, results) = reference(&values);
-        let found = self.tape.take_loss(&mut self.stream).unwrap();
+        let found = self.tape.take_losses(&mut self.stream).unwrap().total;
         assert_near(&format!("{case}: loss"), found, loss, 0.1 * self.tolerance * loss.abs());
         assert_eq!(results.len(), self.outputs.len());
         for (at, (output, expected)) in self.outputs.iter().zip(results).enumerate() {
