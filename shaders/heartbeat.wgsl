@@ -1,5 +1,5 @@
-// beats += 1, at the end of every submission. On Metal a command buffer that timed out reports success, so the host
-// compares this count with its own before it believes anything that it reads.
+// beats += 1, at the end of every compute pass. On Metal each pass is a command buffer, and one that timed out reports
+// success, so the host compares this count with its own before it believes anything that it reads.
 
 #kernel beat
 var<storage, read_write> beats: array<u32>;

@@ -1,11 +1,30 @@
 // InfoNCE's denominator, log Σₙ exp(cos(a, T[n]) / τ), with no score matrix: everything around softmax_pass.wgsl.
 //
-// Rows are packed as unit vectors. A pass with the anchors as its rows gives each denominator Z and the anchors'
-// gradient; a pass with the table as its rows, each anchor weighted by 1/Z, gives the table's. Cosines are at most 1, so
-// a fixed shift stands in for a running maximum: a pass's weights never exceed 2^HEADROOM, which f16 holds.
+// Write û for an anchor's unit vector, t̂ for a table row's, and m for the anchor's weight in the loss:
 //
-// A kernel sees one piece of one side's rows, C of them with padding, taken from the batch's ANCHORS, from
-// the DRAWN negatives, or else from the whole table.
+//   L = Σₐ mₐ log Zₐ,    Zₐ = Σₙ eₐₙ,    eₐₙ = exp(ûₐ · t̂ₙ / τ)
+//
+//   ∂L/∂ûₐ = mₐ / (τ Zₐ) · Σₙ eₐₙ t̂ₙ          ∂L/∂t̂ₙ = 1/τ · Σₐ (mₐ / Zₐ) eₐₙ ûₐ
+//
+// Both are sums of one operand's vectors, weighted by exponentials of their scores against a row of the other, which
+// is what a softmax pass computes. The first pass has the anchors as its rows: its totals are the denominators Z, and
+// its sums the anchors' gradient. The second has the table as its rows, and takes the factor mₐ / Zₐ into the exponent,
+// as the bias of column a. So the loss and both gradients cost two passes, and each recomputes the scores.
+//
+// A softmax usually subtracts a running maximum. Cosines are at most 1, so a fixed shift does as well. With
+// scale = log₂(e) / τ, the first pass's bias is HEADROOM − scale. The second's is HEADROOM + log₂(mₐ / (m_max Zₐ)), and
+// eₐₙ ≤ Zₐ. Either way no weight exceeds 2^HEADROOM, which f16 holds. `settle` divides the shifts out again.
+//
+// Last, û = x / |x| gives ∂L/∂x = (g − (g · û) û) / |x| for g = ∂L/∂û: `settle` finds g · û, and `backward` the rest.
+//
+// A kernel sees one piece of one side's rows, C of them with padding.
+//
+// Switches:
+//   ANCHORS   The piece's rows are the batch's anchors.
+//   DRAWN     They are the step's sampled negatives. With neither switch, they are a run of the whole table.
+//   DISTINCT  The loss is a mean over the distinct anchors, and not over the batch's pairs.
+//   F16       Unit vectors are packed in f16, for the matrix kernel.
+//   IS_TABLE  `settle` is finishing the second pass.
 
 #arg items: u32     // the side: 0 for users
 #arg first: u32     // the piece's first place in its source
@@ -30,14 +49,20 @@ fn anchor(index: u32) -> vec4u {
 
 fn table_row(index: u32) -> u32 {
     #if ANCHORS
-    return anchor(index).x;
+        return anchor(index).x;
     #else
-    #if DRAWN
-    return drawn[args.first + index];
-    #else
-    return args.first + index;
+        #if DRAWN
+            return drawn[args.first + index];
+        #else
+            return args.first + index;
+        #end
     #end
-    #end
+}
+
+// What `settle` leaves for `backward`, for one row.
+struct Factors {
+    slope: f32,  // ∂loss/∂unit, as a multiple of the row's sum
+    along: f32,  // sum · unit
 }
 
 #if F16
@@ -99,6 +124,35 @@ fn visit(at: u32) {
     units[index * PACKED_OCTS + args.first_oct + at % OCTS] = narrow(unit);
 }
 
+#kernel fold
+// Leaves `settle` only `kept` of a pass's many splits to add: split s takes in s + kept, s + 2 kept and so on. Runs under
+// each.wgsl, over the octs of the kept splits.
+#arg splits: u32
+#arg kept: u32
+
+var<storage, read_write> totals: array<f32>;  // [splits, C]
+var<storage, read_write> sums: array<Oct>;    // [splits, C, PACKED_OCTS]
+
+fn visit(at: u32) {
+    let row = at / PACKED_OCTS;
+    let oct = at % PACKED_OCTS;
+    if !is_real(row % args.capacity) {
+        return;
+    }
+    var sum = Oct();
+    var total = 0.0;
+    for (var other = row; other < args.splits * args.capacity; other += args.kept * args.capacity) {
+        sum += sums[other * PACKED_OCTS + oct];
+        if oct == 0u {
+            total += totals[other];
+        }
+    }
+    sums[at] = sum;
+    if oct == 0u {
+        totals[row] = total;
+    }
+}
+
 #kernel settle
 // Adds a pass's splits into the first, and finds what `backward` needs. For anchors, also adds to the loss and sets the
 // biases for the table's pass. Runs under dots.wgsl, over the piece's whole rows.
@@ -109,13 +163,14 @@ fn visit(at: u32) {
 #arg stands_for: f32  // rows of the whole table for each one summed
 
 var<storage, read> units: array<Unit>;
-var<storage, read> totals: array<f32>;           // [splits, C] Σ weight
-var<storage, read_write> sums: array<Oct>;       // [splits, C, PACKED_OCTS] Σ weight · column
-var<storage, read_write> factors: array<vec2f>;  // [C] ∂loss/∂unit as a multiple of the sum, and sum · unit
+var<storage, read> totals: array<f32>;             // [splits, C] Σ weight
+var<storage, read_write> sums: array<Oct>;         // [splits, C, PACKED_OCTS] Σ weight · column
+var<storage, read_write> factors: array<Factors>;  // [C]
 var<storage, read_write> biases: array<f32>;
-var<storage, read_write> loss: array<f32>;       // [C]
+var<storage, read_write> loss: array<f32>;         // [C]
 
 const LN_2 = 0.6931471805599453;
+const LEAST_TOTAL = 1e-37;  // keeps the logarithm finite should every weight vanish
 
 fn wanted(index: u32) -> bool {
     return is_real(index);
@@ -139,17 +194,17 @@ fn conclude(index: u32, along: vec4f) {
     }
     let slope = step.share * args.scale * LN_2;
     #if IS_TABLE
-    factors[index] = vec2f(slope * args.top_weight * step.most * exp2(-HEADROOM), along.x);
+        factors[index] = Factors(slope * args.top_weight * step.most * exp2(-HEADROOM), along.x);
     #else
-    var total = 1e-37;
-    for (var split = 0u; split < args.splits; split++) {
-        total += totals[split * args.capacity + index];
-    }
-    let log2_z = log2(total) + args.scale - HEADROOM;
-    let weight = args.weight * select(f32(anchor(index).y), f32(step.pairs) / f32(anchor_count()), DISTINCT);
-    factors[index] = vec2f(slope * weight / total, along.x);
-    biases[index] = log2(weight / (args.top_weight * step.most)) - log2_z + HEADROOM;
-    loss[index] += step.share * weight * (log2_z * LN_2 + log(args.stands_for));
+        var total = LEAST_TOTAL;
+        for (var split = 0u; split < args.splits; split++) {
+            total += totals[split * args.capacity + index];
+        }
+        let log2_z = log2(total) + args.scale - HEADROOM;
+        let weight = args.weight * select(f32(anchor(index).y), f32(step.pairs) / f32(anchor_count()), DISTINCT);
+        factors[index] = Factors(slope * weight / total, along.x);
+        biases[index] = log2(weight / (args.top_weight * step.most)) - log2_z + HEADROOM;
+        loss[index] += step.share * weight * (log2_z * LN_2 + log(args.stands_for));
     #end
 }
 
@@ -160,7 +215,7 @@ fn conclude(index: u32, along: vec4f) {
 var<storage, read> units: array<Unit>;
 var<storage, read> inverses: array<f32>;
 var<storage, read> sums: array<Oct>;
-var<storage, read> factors: array<vec2f>;
+var<storage, read> factors: array<Factors>;
 var<storage, read_write> gradient: array<Oct>;  // [N, OCTS]
 
 fn visit(at: u32) {
@@ -168,7 +223,7 @@ fn visit(at: u32) {
     if is_real(index) {
         let packed = index * PACKED_OCTS + args.first_oct + at % OCTS;
         let factor = factors[index];
-        var value = inverses[index] * factor.x * (sums[packed] - factor.y * widen(units[packed]));
+        var value = inverses[index] * factor.slope * (sums[packed] - factor.along * widen(units[packed]));
         let place = table_row(index) * OCTS + at % OCTS;
         if args.add != 0u {
             value += gradient[place];

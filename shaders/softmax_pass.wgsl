@@ -3,7 +3,16 @@
 //   sums[split][r] = Σ_c w · columns[c];   totals[split][r] = Σ_c w
 //
 // A workgroup owns ROWS rows. It takes every `splits`-th run of STAGE columns from a window, so that few rows still fill
-// the device. The first window overwrites and later ones add. Both operands are padded to whole tiles.
+// the device. The first window overwrites and later ones add. Both operands are padded to whole tiles, and are read in
+// quads of four values. info_nce.wgsl derives what the sums are for.
+//
+// Switches of `registers`:
+//   STAGED    Columns are copied to workgroup memory, a run at a time. A CPU reads them where they are.
+//   SPREAD    A row is too wide for one thread's registers, so PARTS threads share it.
+// Switches of `matrices`:
+//   TILE_16   Tiles are 16 × 16, and not 8 × 8.
+//   RESIDENT  The rows' tiles stay in registers. Where they do not fit, they are loaded for each tile of columns.
+//   BY_QUADS  Tiles are loaded from arrays of quads. Metal loads them only from arrays of scalars.
 
 #arg scale: f32
 #arg add: u32
@@ -11,31 +20,34 @@
 #arg capacity: u32       // rows, with padding
 #arg first_column: u32   // the window
 #arg end_column: u32
-#arg row_count: u32      // which of the step's counts limits the rows and the columns; see `live`
-#arg column_count: u32
-#arg row_offset: u32
+#arg row_side: u32       // for a piece of the step's anchors, their side; otherwise NOT_ANCHORS
+#arg row_offset: u32     // the piece's place among those anchors
+#arg column_side: u32
 #arg column_offset: u32
 
 var<storage, read> biases: array<vec4f>;      // [columns / 4]
 var<storage, read_write> totals: array<f32>;  // [splits, capacity]
 
 const QUADS = WIDTH / 4u;
+const UNLIMITED = 0x7fffffffu;
+// No true weight exceeds 2^HEADROOM, but one in a row of padding could, and must stay finite.
+const LARGEST_EXPONENT = HEADROOM + 1.0;
 
-// How many rows of a piece are in use in this step. Count 0 is the step's user anchors, 1 its items, 2 no limit.
-fn live(count: u32, offset: u32) -> u32 {
-    return max(vec3u(step.anchors, 0x7fffffffu)[count], offset) - offset;
+// How many of a piece's rows are in use in this step. The number of distinct anchors changes from batch to batch.
+fn live(side: u32, offset: u32) -> u32 {
+    let anchors = select(step.anchors.x, step.anchors.y, side != 0u);
+    return select(max(anchors, offset) - offset, UNLIMITED, side == NOT_ANCHORS);
 }
 
 // The end of the columns that the workgroup with this first row must visit.
 fn columns_end(first_row: u32) -> u32 {
-    let end = min(args.end_column, live(args.column_count, args.column_offset));
-    return select(0u, end, first_row < live(args.row_count, args.row_offset));
+    let end = min(args.end_column, live(args.column_side, args.column_offset));
+    return select(0u, end, first_row < live(args.row_side, args.row_offset));
 }
 
 #kernel registers
 // In f32. A thread keeps MY_QUADS of MY_ROWS rows, and of their sums, in registers, and takes BLOCK columns at a time.
-// A wide row is SPREAD over PARTS threads, which exchange their shares of each score; they then have one row each.
-// Columns are STAGED in workgroup memory.
+// The threads of a team, which share a row, have only that row, and exchange their shares of each score.
 var<storage, read> rows: array<vec4f>;        // [capacity, QUADS]
 var<storage, read> columns: array<vec4f>;     // [columns, QUADS]
 var<storage, read_write> sums: array<vec4f>;  // [splits, capacity, QUADS]
@@ -52,9 +64,9 @@ var<workgroup> shares: array<vec4f, 2u * THREADS>;  // two copies in turn, so th
 
 fn column_quad(base: u32, at: u32) -> vec4f {
     #if STAGED
-    return staged[at];
+        return staged[at];
     #else
-    return columns[base * QUADS + at];
+        return columns[base * QUADS + at];
     #end
 }
 
@@ -66,79 +78,79 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     var sum: array<array<vec4f, MY_QUADS>, MY_ROWS>;
     var total: array<f32, MY_ROWS>;
     #unroll r MY_ROWS
-    #unroll q MY_QUADS
-    mine[r][q] = args.scale * rows[(row + r) * QUADS + first_quad + q];
-    #end
+        #unroll q MY_QUADS
+            mine[r][q] = args.scale * rows[(row + r) * QUADS + first_quad + q];
+        #end
     #end
 
     let end = columns_end(group.x * ROWS);
     for (var base = args.first_column + group.y * STAGE; base < end; base += args.splits * STAGE) {
         #if STAGED
-        workgroupBarrier();
-        for (var at = thread; at < STAGE * QUADS; at += THREADS) {
-            staged[at] = columns[base * QUADS + at];
-        }
-        workgroupBarrier();
+            workgroupBarrier();
+            for (var at = thread; at < STAGE * QUADS; at += THREADS) {
+                staged[at] = columns[base * QUADS + at];
+            }
+            workgroupBarrier();
         #end
         for (var column = 0u; column < STAGE; column += BLOCK) {
             let at = column * QUADS + first_quad;
             var products = array<array<vec4f, BLOCK>, MY_ROWS>();
             #unroll q MY_QUADS
-            #unroll c BLOCK
-            let other = column_quad(base, at + c * QUADS + q);
-            #unroll r MY_ROWS
-            products[r][c] = fma(mine[r][q], other, products[r][c]);
-            #end
-            #end
+                #unroll c BLOCK
+                    let other = column_quad(base, at + c * QUADS + q);
+                    #unroll r MY_ROWS
+                        products[r][c] = fma(mine[r][q], other, products[r][c]);
+                    #end
+                #end
             #end
 
             let bias = biases[(base + column) / 4u];
             var weights = array<vec4f, MY_ROWS>();
             #unroll r MY_ROWS
-            var scores = vec4f();
-            #unroll c BLOCK
-            scores[c] = (products[r][c].x + products[r][c].y) + (products[r][c].z + products[r][c].w);
-            #end
-            #if SPREAD
-            let turn = column / BLOCK % 2u * THREADS;
-            shares[turn + thread] = scores;
-            workgroupBarrier();
-            scores = vec4f();
-            #unroll part PARTS
-            scores += shares[turn + part * TEAMS + thread % TEAMS];
-            #end
-            #end
-            #unroll c BLOCK
-            weights[r][c] = exp2(min(scores[c] + bias[column % 4u + c], HEADROOM + 1.0));
-            total[r] += weights[r][c];
-            #end
+                var scores = vec4f();
+                #unroll c BLOCK
+                    scores[c] = (products[r][c].x + products[r][c].y) + (products[r][c].z + products[r][c].w);
+                #end
+                #if SPREAD
+                    let turn = column / BLOCK % 2u * THREADS;
+                    shares[turn + thread] = scores;
+                    workgroupBarrier();
+                    scores = vec4f();
+                    #unroll part PARTS
+                        scores += shares[turn + part * TEAMS + thread % TEAMS];
+                    #end
+                #end
+                #unroll c BLOCK
+                    weights[r][c] = exp2(min(scores[c] + bias[column % 4u + c], LARGEST_EXPONENT));
+                    total[r] += weights[r][c];
+                #end
             #end
 
             #unroll q MY_QUADS
-            #unroll c BLOCK
-            let other = column_quad(base, at + c * QUADS + q);
-            #unroll r MY_ROWS
-            sum[r][q] = fma(vec4f(weights[r][c]), other, sum[r][q]);
-            #end
-            #end
+                #unroll c BLOCK
+                    let other = column_quad(base, at + c * QUADS + q);
+                    #unroll r MY_ROWS
+                        sum[r][q] = fma(vec4f(weights[r][c]), other, sum[r][q]);
+                    #end
+                #end
             #end
         }
     }
 
     #unroll r MY_ROWS
-    let out = group.y * args.capacity + row + r;
-    if args.add != 0u {
-        total[r] += totals[out];
+        let out = group.y * args.capacity + row + r;
+        if args.add != 0u {
+            total[r] += totals[out];
+            #unroll q MY_QUADS
+                sum[r][q] += sums[out * QUADS + first_quad + q];
+            #end
+        }
         #unroll q MY_QUADS
-        sum[r][q] += sums[out * QUADS + first_quad + q];
+            sums[out * QUADS + first_quad + q] = sum[r][q];
         #end
-    }
-    #unroll q MY_QUADS
-    sums[out * QUADS + first_quad + q] = sum[r][q];
-    #end
-    if first_quad == 0u {
-        totals[out] = total[r];
-    }
+        if first_quad == 0u {
+            totals[out] = total[r];
+        }
     #end
 }
 
@@ -161,7 +173,14 @@ alias Scores = coop_mat8x8<f16, C>;
 alias Sums = coop_mat8x8<f32, C>;
 #end
 
-var<storage, read> rows: array<vec4h>;      // [capacity, QUADS]
+// What the arrays that tiles are loaded from are made of. CELLS of them make a quad.
+#if BY_QUADS
+alias Cell = vec4h;
+#else
+alias Cell = f16;
+#end
+
+var<storage, read> rows: array<Cell>;       // [capacity, QUADS, CELLS]
 var<storage, read> columns: array<vec4h>;   // [columns, QUADS]
 var<storage, read_write> sums: array<f32>;  // [splits, capacity, WIDTH]
 
@@ -169,13 +188,51 @@ const MY_ROWS = ROW_TILES * TILE;
 const THREADS = ROWS / MY_ROWS * SUBGROUP;
 const TILE_QUADS = TILE / 4u;
 const BLOCKS = DIM_TILES / OUT_TILES;
-const STAGE_STRIDE = QUADS + 2u;  // both strides are padded against bank conflicts
-const SCORE_STRIDE = TILE_QUADS + 2u;
+// These count cells. Two quads of padding in each row of workgroup memory keep its banks from conflicting.
+const TILE_CELLS = TILE_QUADS * CELLS;
+const ROW_STRIDE = QUADS * CELLS;
+const STAGE_STRIDE = (QUADS + 2u) * CELLS;
+const SCORE_STRIDE = (TILE_QUADS + 2u) * CELLS;
 
-var<workgroup> staged: array<vec4h, STAGE * STAGE_STRIDE>;
+var<workgroup> staged: array<Cell, STAGE * STAGE_STRIDE>;
 var<workgroup> staged_biases: array<vec4f, STAGE / 4u>;
-var<workgroup> scores: array<vec4h, ROWS * SCORE_STRIDE>;
+var<workgroup> scores: array<Cell, ROWS * SCORE_STRIDE>;
 var<workgroup> quad_totals: array<f32, ROWS * TILE_QUADS>;
+
+// Where, in `rows`, the tile starts that is `across` tiles into this row.
+fn row_tile(row: u32, across: u32) -> u32 {
+    return row * ROW_STRIDE + across * TILE_CELLS;
+}
+
+#if BY_QUADS
+fn stage_quad(at: u32, quad: vec4h) {
+    staged[at] = quad;
+}
+
+fn load_scores(at: u32) -> vec4h {
+    return scores[at];
+}
+
+fn store_weights(at: u32, quad: vec4h) {
+    scores[at] = quad;
+}
+#else
+fn stage_quad(at: u32, quad: vec4h) {
+    #unroll k CELLS
+        staged[at + k] = quad[k];
+    #end
+}
+
+fn load_scores(at: u32) -> vec4h {
+    return vec4h(scores[at], scores[at + 1u], scores[at + 2u], scores[at + 3u]);
+}
+
+fn store_weights(at: u32, quad: vec4h) {
+    #unroll k CELLS
+        scores[at + k] = quad[k];
+    #end
+}
+#end
 
 @compute @workgroup_size(THREADS)
 fn main(
@@ -191,25 +248,29 @@ fn main(
     let out = (group.y * args.capacity + row) * WIDTH + first_tile * TILE;
     let my_scores = subgroup * MY_ROWS * SCORE_STRIDE;
 
-    var mine: array<array<Left, DIM_TILES>, ROW_TILES>;
+    #if RESIDENT
+        var mine: array<array<Left, DIM_TILES>, ROW_TILES>;
+    #end
     var sum: array<array<Sums, OUT_TILES>, ROW_TILES>;
     var total: array<f32, LANE_QUADS>;
     #unroll r ROW_TILES
-    #unroll d DIM_TILES
-    mine[r][d] = coopLoadT<Left>(&rows[(row + r * TILE) * QUADS + d * TILE_QUADS], QUADS);
-    #end
-    if args.add != 0u {
-        #unroll d OUT_TILES
-        sum[r][d] = coopLoadT<Sums>(&sums[out + r * TILE * WIDTH + d * TILE], WIDTH);
+        #if RESIDENT
+            #unroll d DIM_TILES
+                mine[r][d] = coopLoadT<Left>(&rows[row_tile(row + r * TILE, d)], ROW_STRIDE);
+            #end
         #end
-    }
+        if args.add != 0u {
+            #unroll d OUT_TILES
+                sum[r][d] = coopLoadT<Sums>(&sums[out + r * TILE * WIDTH + d * TILE], WIDTH);
+            #end
+        }
     #end
 
     let end = columns_end(first_row);
     for (var base = args.first_column + group.y * STAGE; base < end; base += args.splits * STAGE) {
         workgroupBarrier();
         for (var at = thread; at < STAGE * QUADS; at += THREADS) {
-            staged[at / QUADS * STAGE_STRIDE + at % QUADS] = columns[base * QUADS + at];
+            stage_quad(at / QUADS * STAGE_STRIDE + at % QUADS * CELLS, columns[base * QUADS + at]);
         }
         if thread < STAGE / 4u {
             staged_biases[thread] = biases[base / 4u + thread];
@@ -219,46 +280,53 @@ fn main(
         for (var column = 0u; column < STAGE; column += TILE) {
             var score = array<Scores, ROW_TILES>();
             #unroll d DIM_TILES
-            let transposed = coopLoad<Right>(&staged[column * STAGE_STRIDE + d * TILE_QUADS], STAGE_STRIDE);
-            #unroll r ROW_TILES
-            score[r] = coopMultiplyAdd(mine[r][d], transposed, score[r]);
+                let transposed = coopLoad<Right>(&staged[column * STAGE_STRIDE + d * TILE_CELLS], STAGE_STRIDE);
+                #unroll r ROW_TILES
+                    #if RESIDENT
+                        let left = mine[r][d];
+                    #else
+                        let left = coopLoadT<Left>(&rows[row_tile(row + r * TILE, d)], ROW_STRIDE);
+                    #end
+                    score[r] = coopMultiplyAdd(left, transposed, score[r]);
+                #end
             #end
-            #end
             #unroll r ROW_TILES
-            coopStoreT(score[r], &scores[my_scores + r * TILE * SCORE_STRIDE], SCORE_STRIDE);
+                coopStoreT(score[r], &scores[my_scores + r * TILE * SCORE_STRIDE], SCORE_STRIDE);
             #end
             subgroupBarrier();
 
             let bias = staged_biases[column / 4u + lane % TILE_QUADS];
             #unroll k LANE_QUADS
-            let at = my_scores + (lane + k * SUBGROUP) / TILE_QUADS * SCORE_STRIDE + lane % TILE_QUADS;
-            let weights = exp2(min(fma(vec4f(scores[at]), vec4f(args.scale), bias), vec4f(HEADROOM + 1.0)));
-            total[k] += (weights.x + weights.y) + (weights.z + weights.w);
-            scores[at] = vec4h(weights);
+                let at = my_scores + (lane + k * SUBGROUP) / TILE_QUADS * SCORE_STRIDE + lane % TILE_QUADS * CELLS;
+                let exponents = fma(vec4f(load_scores(at)), vec4f(args.scale), bias);
+                let weights = exp2(min(exponents, vec4f(LARGEST_EXPONENT)));
+                total[k] += (weights.x + weights.y) + (weights.z + weights.w);
+                store_weights(at, vec4h(weights));
             #end
             subgroupBarrier();
 
             var weight: array<Left, ROW_TILES>;
             #unroll r ROW_TILES
-            weight[r] = coopLoadT<Left>(&scores[my_scores + r * TILE * SCORE_STRIDE], SCORE_STRIDE);
+                weight[r] = coopLoadT<Left>(&scores[my_scores + r * TILE * SCORE_STRIDE], SCORE_STRIDE);
             #end
             #unroll d OUT_TILES
-            let values = coopLoadT<Right>(&staged[column * STAGE_STRIDE + (first_tile + d) * TILE_QUADS], STAGE_STRIDE);
-            #unroll r ROW_TILES
-            sum[r][d] = coopMultiplyAdd(weight[r], values, sum[r][d]);
-            #end
+                let at = column * STAGE_STRIDE + (first_tile + d) * TILE_CELLS;
+                let values = coopLoadT<Right>(&staged[at], STAGE_STRIDE);
+                #unroll r ROW_TILES
+                    sum[r][d] = coopMultiplyAdd(weight[r], values, sum[r][d]);
+                #end
             #end
             subgroupBarrier();
         }
     }
 
     #unroll r ROW_TILES
-    #unroll d OUT_TILES
-    coopStoreT(sum[r][d], &sums[out + r * TILE * WIDTH + d * TILE], WIDTH);
-    #end
+        #unroll d OUT_TILES
+            coopStoreT(sum[r][d], &sums[out + r * TILE * WIDTH + d * TILE], WIDTH);
+        #end
     #end
     #unroll k LANE_QUADS
-    quad_totals[subgroup * MY_ROWS * TILE_QUADS + lane + k * SUBGROUP] = total[k];
+        quad_totals[subgroup * MY_ROWS * TILE_QUADS + lane + k * SUBGROUP] = total[k];
     #end
     workgroupBarrier();
     if first_tile == 0u {

@@ -32,7 +32,9 @@ def assigned_device() -> str | None:
         return f"gpu:{assigned[0]}"
     query = ["nvidia-smi", f"--id={assigned[0]}", "--query-gpu=pci.bus_id", "--format=csv,noheader"]
     address = subprocess.run(query, check=True, capture_output=True, text=True).stdout.strip()
-    return address[-len("0000:00:00.0") :]
+    # nvidia-smi pads the domain to eight digits, and recgraph to four.
+    domain, rest = address.split(":", 1)
+    return f"{int(domain, 16):04x}:{rest.lower()}"
 
 
 def _resources(gpus: float | None) -> dict[str, float]:

@@ -1,12 +1,16 @@
 //! `devices`.
 
+use std::env::consts::{ARCH, OS};
+
 use clap::Args;
 use recgraph::gpu::{Adapter, Gpu, GpuOptions, adapters};
 use recgraph::train::{KernelCheck, check_adapter};
-use recgraph::{Error, Result};
-use serde_json::json;
+use recgraph::{Error, Result, Spelling};
+use serde_json::{Value, json};
 
 use super::output;
+
+const COLUMNS: [&str; 6] = ["index", "name", "kind", "backend", "driver", "kernels"];
 
 #[derive(Args)]
 pub struct Devices {
@@ -24,50 +28,57 @@ impl Devices {
         if all.is_empty() {
             return Adapter::find(None).map(drop);
         }
-        let (mut listed, mut checked, mut failed) = (Vec::new(), Vec::new(), 0);
-        for adapter in &all {
-            let (info, options) = (&adapter.info, GpuOptions::default());
-            let kernels =
-                Gpu::on(adapter, &options).map_or_else(|error| error.to_string(), |gpu| gpu.profile.kernels());
-            let mut fields = json!(info);
-            fields["kernels"] = json!(kernels);
-            let cells = ["index", "name", "kind", "backend", "driver", "kernels"].map(|key| &fields[key]);
-            listed.push(cells.map(|cell| cell.as_str().map_or(cell.to_string(), String::from)).to_vec());
-
-            if self.check {
-                let checks =
-                    Gpu::on(adapter, &GpuOptions { force_matrix: true, ..options }).and_then(|gpu| check_adapter(&gpu));
-                let broken =
-                    |error: Error| vec![KernelCheck { kernel: error.to_string(), error: f32::INFINITY, passed: false }];
-                let checks = checks.unwrap_or_else(broken);
-                failed += checks.iter().filter(|check| !check.passed).count();
-                checked.extend(checks.iter().map(|KernelCheck { kernel, error, passed }| {
-                    vec![
-                        info.index.to_string(),
-                        kernel.clone(),
-                        format!("{error:.1e}"),
-                        if *passed { "ok" } else { "FAILED" }.into(),
-                    ]
-                }));
-                fields["checks"] = json!(checks);
-            }
-            self.json.then(|| output::event("device", &fields)).transpose()?;
-        }
+        // The list comes before any check, so that it is there even if a driver then crashes.
+        let described: Vec<_> = all.iter().map(describe).collect();
         if !self.json {
-            output::table(&["index", "name", "kind", "backend", "driver", "kernels"], listed)?;
+            let cell = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
+            output::table(&COLUMNS, described.iter().map(|fields| COLUMNS.map(|key| cell(&fields[key])).to_vec()))?;
         }
         if self.check && !self.json {
-            output::line(format!(
-                "\nrecgraph {} on {} {}",
-                env!("CARGO_PKG_VERSION"),
-                std::env::consts::OS,
-                std::env::consts::ARCH
-            ))?;
-            output::table(&["index", "kernel", "error", "result"], checked)?;
+            output::line(format!("\nrecgraph {} on {OS} {ARCH}", env!("CARGO_PKG_VERSION")))?;
+        }
+        let mut failed = 0;
+        for (adapter, mut fields) in all.iter().zip(described) {
+            if self.check {
+                let checks = check(adapter);
+                failed += checks.iter().filter(|check| !check.passed).count();
+                fields["checks"] = json!(checks);
+                if !self.json {
+                    print_checks(adapter, &checks)?;
+                }
+            }
+            if self.json {
+                output::event("device", &fields)?;
+            }
         }
         if failed > 0 {
             return Err(Error::device(format!("{failed} checks failed; please report this output")));
         }
         Ok(())
     }
+}
+
+/// An adapter's identity, and the kernels that it would use.
+fn describe(adapter: &Adapter) -> Value {
+    let opened = Gpu::on(adapter, &GpuOptions::default());
+    let mut fields = json!(adapter.info);
+    fields["kernels"] =
+        json!(opened.map_or_else(|error| error.message().spell(Spelling::Flags), |gpu| gpu.profile.kernels()));
+    fields
+}
+
+fn check(adapter: &Adapter) -> Vec<KernelCheck> {
+    let opened = Gpu::on(adapter, &GpuOptions { force_matrix: true, ..GpuOptions::default() });
+    let checks = opened.and_then(|gpu| check_adapter(&gpu));
+    checks.unwrap_or_else(|error| vec![KernelCheck::broken("portable kernels".into(), &error)])
+}
+
+fn print_checks(adapter: &Adapter, checks: &[KernelCheck]) -> Result<()> {
+    let row = |check: &KernelCheck| {
+        let result = if check.passed { "ok" } else { "FAILED" };
+        vec![adapter.info.index.to_string(), check.kernel.clone(), format!("{:.1e}", check.error), result.into()]
+    };
+    output::table(&["index", "kernel", "error", "result"], checks.iter().map(row))?;
+    let mut causes = checks.iter().filter_map(|check| Some(format!("{}: {}", check.kernel, check.cause.as_ref()?)));
+    causes.try_for_each(output::line)
 }

@@ -1,10 +1,11 @@
-//! Finding adapters, and what each offers the kernels.
+//! Finding adapters, and asking what each offers.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use super::{Matrix, Profile, vulkan};
+use crate::{Error, Result, option_as};
 
 /// What sort of hardware an adapter is, best first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -57,7 +58,8 @@ impl AdapterInfo {
         };
         found.ok_or_else(|| {
             let choices: Vec<_> = all.iter().map(|info| format!("{} = {}", info.index, info.name)).collect();
-            Error::device(format!("no adapter matches --device {wanted}; the choices are {}", choices.join(", ")))
+            let wanted = option_as("device", wanted);
+            Error::device(format!("no adapter matches {wanted}; the choices are {}", choices.join(", ")))
         })
     }
 }
@@ -65,54 +67,6 @@ impl AdapterInfo {
 impl fmt::Display for AdapterInfo {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} ({}, {})", self.name, self.backend, self.driver)
-    }
-}
-
-/// A shape of half-precision cooperative matrices.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Matrix {
-    /// Rows and columns of a tile.
-    pub tile: usize,
-    /// Threads in the subgroup that shares a tile.
-    pub subgroup: usize,
-}
-
-/// Everything that kernels are shaped by. It comes from what an adapter reports, never from its name.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Profile {
-    /// Shape workgroups for a CPU: no barriers, and no staging through workgroup memory.
-    pub software: bool,
-    /// Carry propagation's layers in 16 bits.
-    pub half: bool,
-    /// Run InfoNCE on cooperative matrices of this shape.
-    pub matrix: Option<Matrix>,
-    /// Bytes in the largest storage binding.
-    pub binding: usize,
-    /// Bytes of workgroup memory.
-    pub workgroup_memory: usize,
-}
-
-impl Profile {
-    /// WebGPU's default limits on a hardware adapter, all in f32.
-    pub const PORTABLE: Profile =
-        Profile { software: false, half: false, matrix: None, binding: 128 << 20, workgroup_memory: 16 << 10 };
-
-    /// How much of one submission's allowance this work takes. The allowance is a quarter of a second on the slowest
-    /// adapter of this class that we expect, against the two seconds after which Windows resets a GPU.
-    pub fn load(&self, bytes: f64, flops: f64) -> f64 {
-        let (bytes_per_s, flops_per_s) = match (self.software, self.matrix) {
-            (true, _) => (2e9, 1e10),
-            (false, None) => (2e10, 2e11),
-            (false, Some(_)) => (4e10, 1e12),
-        };
-        (bytes / bytes_per_s + flops / flops_per_s) / 0.25
-    }
-
-    /// The kernels that this profile selects, in words.
-    pub fn kernels(&self) -> String {
-        let propagation = if self.half { "bf16" } else { "f32" };
-        let info_nce = self.matrix.map_or("f32".into(), |m| format!("f16 {0}x{0} matrices", m.tile));
-        format!("propagation {propagation}, InfoNCE {info_nce}")
     }
 }
 
@@ -147,11 +101,22 @@ impl Adapter {
             return Vec::new();
         };
         let info = self.handle.get_info();
+        let quads = info.backend == wgpu::Backend::Vulkan;
         [32, 64, 16, 8]
             .into_iter()
             .filter(|size| (info.subgroup_min_size..=info.subgroup_max_size).contains(size) && *size <= tile * tile / 2)
-            .map(|subgroup| Matrix { tile: tile as usize, subgroup: subgroup as usize })
+            // Lavapipe emulates a tile with one lane for each row. With wider subgroups it still offers matrices, and
+            // then crashes the process, which no check could survive.
+            .filter(|&size| self.info.kind != AdapterKind::Software || size == tile)
+            .map(|subgroup| Matrix { tile: tile as usize, subgroup: subgroup as usize, quads })
             .collect()
+    }
+
+    /// See [`Profile::registers`]. No API reports this, so it goes by the maker's PCI id. A CPU has its stack.
+    pub(super) fn registers(&self) -> usize {
+        const NVIDIA: u32 = 0x10de;
+        let has_many = self.handle.get_info().vendor == NVIDIA || self.info.kind == AdapterKind::Software;
+        if has_many { Profile::MANY_REGISTERS } else { Profile::PORTABLE.registers }
     }
 
     /// The adapter that [`AdapterInfo::choose`] picks; without `wanted`, the best one.
@@ -185,7 +150,8 @@ pub fn adapters() -> Vec<Adapter> {
             };
             let driver = format!("{} {}", info.driver, info.driver_info).trim().to_owned();
             let backend = info.backend.to_string();
-            let info = AdapterInfo { index: 0, name: info.name, backend, driver, kind, pci: info.device_pci_bus_id };
+            let pci = vulkan::pci_address(&handle).unwrap_or(info.device_pci_bus_id);
+            let info = AdapterInfo { index: 0, name: info.name, backend, driver, kind, pci };
             Adapter { info, handle }
         })
         .collect();

@@ -3,42 +3,54 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Mutex, Once, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::adapter::MATRIX_FEATURES;
 use super::dispatch::Variant;
 use super::program::Pipeline;
 use super::{Adapter, AdapterInfo, AdapterKind, Matrix, Profile};
-use crate::{Error, Result};
+use crate::{Error, Result, option, option_as};
 
 /// Which adapter to use, and how.
-#[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Adapter", about = None, long_about = None)]
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(feature = "cli", command(next_help_heading = "Adapter", about = None, long_about = None))]
 pub struct GpuOptions {
     /// The adapter: an index from `recgraph devices`, part of its name, a PCI address, or gpu:N [default: the best]
-    #[arg(long, value_name = "INDEX|NAME")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "INDEX|NAME"))]
     pub device: Option<String>,
     /// Ask only for WebGPU's default limits and no optional feature, and compute in f32
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub portable: bool,
     /// Use cooperative matrices on a software adapter too, where they are slower than f32
-    #[arg(long, conflicts_with = "portable")]
+    #[cfg_attr(feature = "cli", arg(long, conflicts_with = "portable"))]
     pub force_matrix: bool,
     /// Refuse work that needs more device memory than this
-    #[arg(long, value_name = "MIB")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "MIB"))]
     pub max_memory: Option<usize>,
     /// A failure to inject, for testing how a program copes.
-    #[arg(skip)]
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub fault: Option<Fault>,
 }
 
-/// A failure that strikes a stream's submission with this number, counting from 0.
+/// A failure to inject. A number counts a stream's submissions or passes from 0. A name is that of a shader's constant,
+/// and stands for the kernels in which it is set and is not false.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
-    /// The device is lost, as after a watchdog reset.
+    /// The device is lost at this submission, as after a watchdog reset.
     LoseDevice(u32),
-    /// The submission never runs but reports success, as after a timeout on Metal.
+    /// This submission never runs but reports success.
     DropSubmission(u32),
+    /// This pass never runs while the rest of its submission does, as after a timeout on Metal.
+    DropPass(u32),
+    /// These kernels do not compile, as on Metal and DX12, where the device survives that.
+    RejectKernels(&'static str),
+    /// Compiling these kernels loses the device, as a driver's refusal does on Vulkan.
+    CrashOnKernels(&'static str),
+    /// These kernels run without complaint, and leave half of their work undone.
+    MiscompileKernels(&'static str),
+    /// Timestamp queries give zeros.
+    ZeroTimestamps,
 }
 
 /// An open device. Clones share it, and its compiled pipelines.
@@ -54,6 +66,7 @@ pub struct Gpu {
     /// the host guarantees every index.
     pub checked: bool,
     pub(super) options: GpuOptions,
+    pub(super) adapter: Adapter,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
     pub(super) pipelines: Arc<Mutex<Pipelines>>,
@@ -67,6 +80,12 @@ const OUT_OF_MEMORY: &str = "it is out of memory";
 
 thread_local! {
     static GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a panic on this thread would be caught and returned as an [`Error::Device`]. wgpu panics when a device is
+/// lost during a wait, so a program's own panic hook may ask this, and then print nothing.
+pub fn panic_is_caught() -> bool {
+    GUARDED.get()
 }
 
 impl Gpu {
@@ -92,7 +111,8 @@ impl Gpu {
             descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
         }
         let (device, queue) = pollster::block_on(adapter.handle.request_device(&descriptor)).map_err(|error| {
-            Error::device(format!("cannot open {}: {error}; try --portable or another --device", adapter.info))
+            let (portable, device) = (option_as("portable", true), option("device"));
+            Error::device(format!("cannot open {}: {error}; try {portable} or another {device}", adapter.info))
         })?;
 
         let failure = Arc::new(OnceLock::new());
@@ -113,9 +133,30 @@ impl Gpu {
             // Shader compilers compute byte offsets in 32 bits, some of them signed.
             binding: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min((1 << 31) - 256) as usize,
             workgroup_memory: limits.max_compute_workgroup_storage_size as usize,
+            registers: adapter.registers(),
         };
-        let (info, options, checked) = (adapter.info.clone(), options.clone(), cfg!(debug_assertions));
-        Ok(Gpu { info, profile, matrices, checked, options, device, queue, pipelines: Arc::default(), failure })
+        Ok(Gpu {
+            info: adapter.info.clone(),
+            profile,
+            matrices,
+            checked: cfg!(debug_assertions),
+            options: options.clone(),
+            adapter: adapter.clone(),
+            device,
+            queue,
+            pipelines: Arc::default(),
+            failure,
+        })
+    }
+
+    /// If the device has failed, opens its adapter again, with the same profile. Clones keep the failed device, and its
+    /// buffers are gone with it.
+    pub(crate) fn recover(&mut self) -> Result<()> {
+        if self.failure.get().is_some() {
+            let Gpu { device, queue, pipelines, failure, .. } = Gpu::on(&self.adapter, &self.options)?;
+            *self = Gpu { device, queue, pipelines, failure, ..self.clone() };
+        }
+        Ok(())
     }
 
     /// Bytes that work may use, where that is known: wgpu does not report a card's own memory.
@@ -145,17 +186,8 @@ impl Gpu {
     }
 
     /// Runs calls into wgpu, unless the device has already failed. wgpu reports a failure through a callback or, for
-    /// a device lost while waiting, by panicking; both become an error here, and the panic prints nothing.
+    /// a device lost while waiting, by panicking; both become an error here.
     pub(super) fn guard<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
-        static QUIET: Once = Once::new();
-        QUIET.call_once(|| {
-            let usual = panic::take_hook();
-            panic::set_hook(Box::new(move |info| {
-                if !GUARDED.get() {
-                    usual(info);
-                }
-            }));
-        });
         let healthy = || self.failure.get().map_or(Ok(()), |cause| Err(self.fail(cause)));
         healthy()?;
         let outer = GUARDED.replace(true);

@@ -8,14 +8,21 @@ mod adapter;
 mod buffer;
 mod device;
 mod dispatch;
+mod pace;
+mod profile;
 mod program;
 mod shader;
 mod stream;
+mod timing;
+mod vulkan;
 
-pub use adapter::{Adapter, AdapterInfo, AdapterKind, Matrix, Profile, adapters};
+pub use adapter::{Adapter, AdapterInfo, AdapterKind, adapters};
 pub use buffer::{Buffer, footprint};
-pub use device::{Fault, Gpu, GpuOptions};
+pub use device::{Fault, Gpu, GpuOptions, panic_is_caught};
 pub use dispatch::{Dispatch, Scalar};
+pub use profile::{Matrix, Profile};
 pub use program::Program;
 pub use shader::{Assembled, Shader};
 pub use stream::Stream;
+#[doc(hidden)]
+pub use vulkan::mend_subgroup_barriers;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::shader::Slot;
-use super::{Dispatch, Gpu, Scalar};
+use super::{Dispatch, Fault, Gpu, Scalar, vulkan};
 use crate::{Error, Result};
 
 /// Bytes set aside for each uniform struct of arguments: WebGPU's default offset alignment.
@@ -101,35 +101,58 @@ impl Gpu {
                     entries: &entries.collect::<Vec<_>>(),
                 });
                 let load = self.profile.load(dispatch.bytes, dispatch.flops);
-                Launch { pipeline: pipeline.handle.clone(), bindings, grid: dispatch.grid, load }
+                let mut grid = dispatch.grid;
+                if self.suffers(Fault::MiscompileKernels, dispatch) {
+                    grid[0] /= 2;
+                }
+                Launch { pipeline: pipeline.handle.clone(), bindings, grid, load }
             });
             Ok(Program(launches.collect()))
         })
     }
 
+    /// Builds one pipeline. A kernel that the driver rejects is an error, and no failure of the device.
     fn pipeline(&self, dispatch: &Dispatch) -> Result<Pipeline> {
-        let (assembled, label) = (dispatch.assemble(), dispatch.label());
-        let (slots, label) = (assembled.slots(), Some(label.as_str()));
+        let mut assembled = dispatch.assemble();
+        let (slots, label) = (assembled.slots(), dispatch.label());
+        if self.adapter.handle.get_info().backend == wgpu::Backend::Vulkan {
+            vulkan::mend_subgroup_barriers(&mut assembled.module);
+        }
         let source = wgpu::ShaderSource::Naga(Cow::Owned(assembled.module));
         let checks =
             if self.checked { wgpu::ShaderRuntimeChecks::checked() } else { wgpu::ShaderRuntimeChecks::unchecked() };
         self.guard(|| {
-            let descriptor = wgpu::ShaderModuleDescriptor { label, source };
+            if self.suffers(Fault::CrashOnKernels, dispatch) {
+                self.device.destroy();
+            }
+            // A scope belongs to its thread, so pipelines that are built in parallel each get their own errors.
+            let outer = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
+            let inner = self.device.push_error_scope(wgpu::ErrorFilter::Internal);
+            let descriptor = wgpu::ShaderModuleDescriptor { label: Some(&label), source };
             // SAFETY: operations size every buffer for the indices that they build, and bound every loop.
             let module = unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
             let handle = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label,
+                label: Some(&label),
                 layout: None,
                 module: &module,
-                entry_point: Some("main"),
+                entry_point: Some(if self.suffers(Fault::RejectKernels, dispatch) { "absent" } else { "main" }),
                 compilation_options: wgpu::PipelineCompilationOptions {
                     constants: &[],
                     zero_initialize_workgroup_memory: false,
                 },
                 cache: None,
             });
-            Ok(Pipeline { handle, slots })
+            match pollster::block_on(inner.pop()).or(pollster::block_on(outer.pop())) {
+                Some(error) => Err(Error::device(format!("{} rejected the kernel {label}: {error}", self.info.name))),
+                None => Ok(Pipeline { handle, slots }),
+            }
         })
+    }
+
+    /// Whether this fault is injected into this dispatch's kernel.
+    fn suffers(&self, fault: fn(&'static str) -> Fault, dispatch: &Dispatch) -> bool {
+        let mut set = dispatch.variant.constants.iter().filter(|(_, value)| **value != Scalar::Flag(false));
+        set.any(|(name, _)| self.options.fault == Some(fault(name)))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Submitting work: short submissions, a few in flight, each of them accounted for.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -8,12 +7,12 @@ use std::time::{Duration, Instant};
 use bytemuck::Pod;
 use wgpu::BufferUsages as Usage;
 
+use super::pace::Pace;
 use super::program::Launch;
 use super::{Buffer, Dispatch, Fault, Gpu, Program, Shader};
 use crate::Result;
 
 const HEARTBEAT: Shader = Shader { name: "heartbeat", source: include_str!("../../shaders/heartbeat.wgsl") };
-const IN_FLIGHT: usize = 3;
 /// The least share of a submission that a dispatch counts for, so that tiny ones still reach the device promptly.
 const LEAST_LOAD: f64 = 1.0 / 256.0;
 /// Transfers go through staging memory in pieces of this size.
@@ -27,10 +26,13 @@ pub struct Stream {
     encoder: Option<wgpu::CommandEncoder>,
     load: f64,
     belt: wgpu::util::StagingBelt,
-    in_flight: VecDeque<wgpu::SubmissionIndex>,
+    in_flight: Pace<wgpu::SubmissionIndex>,
     /// Where downloads land. It is kept, because drivers are slow to allocate memory that the host can read.
     readback: Option<wgpu::Buffer>,
     submitted: u32,
+    /// Passes recorded. Each ends with `heartbeat`, which counts it in `beats`.
+    passes: u32,
+    passes_submitted: u32,
     beats: Buffer,
     heartbeat: Program,
 }
@@ -41,15 +43,16 @@ impl Gpu {
         let beats = Buffer::zeros("heartbeats", 4);
         let heartbeat = self.compile(&[Dispatch::new(HEARTBEAT, "beat").bind("beats", &beats)])?;
         let belt = wgpu::util::StagingBelt::new(self.device.clone(), 1 << 20);
-        let in_flight = VecDeque::new();
         Ok(Stream {
             gpu: self.clone(),
             encoder: None,
             load: 0.0,
             belt,
-            in_flight,
+            in_flight: Pace::new(self.profile.software),
             readback: None,
             submitted: 0,
+            passes: 0,
+            passes_submitted: 0,
             beats,
             heartbeat,
         })
@@ -75,7 +78,7 @@ impl Stream {
         while !rest.is_empty() {
             self.guard(|stream| {
                 let fitting = rest.iter().take_while(|launch| stream.admit(launch.load.max(LEAST_LOAD))).count();
-                stream.record(&rest[..fitting], None);
+                stream.record(&rest[..fitting]);
                 rest = &rest[fitting..];
                 if rest.is_empty() { Ok(()) } else { stream.submit() }
             })?;
@@ -92,6 +95,8 @@ impl Stream {
             for (index, piece) in bytemuck::cast_slice::<T, u8>(values).chunks(PIECE).enumerate() {
                 if !stream.admit(piece.len() as f64 / (2 * PIECE) as f64) {
                     stream.submit()?;
+                    // Each upload in flight holds staging memory.
+                    stream.wait(|in_flight| in_flight.len() > 1)?;
                 }
                 let size = wgpu::BufferSize::new(piece.len() as u64).expect("chunks are never empty");
                 let (target, offset) = (buffer.on(&stream.gpu), (index * PIECE) as u64);
@@ -130,55 +135,12 @@ impl Stream {
         self.read::<u32>(&self.beats.clone(), 0..1).map(drop)
     }
 
-    /// Runs a program once and returns each dispatch's seconds: by timestamp queries where the device has them,
-    /// otherwise by the wall clock, which includes a round trip.
-    pub fn time(&mut self, program: &Program) -> Result<Vec<f64>> {
-        self.finish()?;
-        let timestamps = self.gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY);
-        self.guard(|stream| {
-            let mut seconds = Vec::new();
-            for launches in program.0.chunks(if timestamps { 1024 } else { 1 }) {
-                if timestamps {
-                    seconds.extend(stream.time_by_queries(launches)?);
-                } else {
-                    let start = Instant::now();
-                    stream.record(launches, None);
-                    stream.finish()?;
-                    seconds.push(start.elapsed().as_secs_f64());
-                }
-            }
-            Ok(seconds)
-        })
-    }
-
-    fn time_by_queries(&mut self, launches: &[Launch]) -> Result<Vec<f64>> {
-        let count = 2 * launches.len() as u32;
-        let descriptor = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count };
-        let query_set = &self.gpu.device.create_query_set(&descriptor);
-        for (first, launch) in (0..).step_by(2).zip(launches.chunks(1)) {
-            if !self.admit(launch[0].load) {
-                self.submit()?;
-                self.admit(launch[0].load);
-            }
-            let (beginning_of_pass_write_index, end_of_pass_write_index) = (Some(first), Some(first + 1));
-            let writes =
-                wgpu::ComputePassTimestampWrites { query_set, beginning_of_pass_write_index, end_of_pass_write_index };
-            self.record(launch, Some(writes));
-        }
-        let mut ticks = vec![[0u64; 2]; launches.len()];
-        let resolved = self.gpu.allocate("timestamps", size_of_val(&ticks[..]), Usage::QUERY_RESOLVE | Usage::COPY_SRC);
-        self.encoder().resolve_query_set(query_set, 0..count, &resolved, 0);
-        self.fetch(&resolved, 0, bytemuck::cast_slice_mut(&mut ticks))?;
-        let tick = f64::from(self.gpu.queue.get_timestamp_period()) * 1e-9;
-        Ok(ticks.iter().map(|[start, end]| end.saturating_sub(*start) as f64 * tick).collect())
-    }
-
-    fn guard<T>(&mut self, calls: impl FnOnce(&mut Stream) -> Result<T>) -> Result<T> {
+    pub(super) fn guard<T>(&mut self, calls: impl FnOnce(&mut Stream) -> Result<T>) -> Result<T> {
         self.gpu.clone().guard(|| calls(self))
     }
 
     /// Counts `load` toward the open submission, unless it would overfill it.
-    fn admit(&mut self, load: f64) -> bool {
+    pub(super) fn admit(&mut self, load: f64) -> bool {
         let fits = self.load == 0.0 || self.load + load <= 1.0;
         if fits {
             self.load += load;
@@ -190,64 +152,71 @@ impl Stream {
         self.encoder.take().unwrap_or_else(|| self.gpu.device.create_command_encoder(&Default::default()))
     }
 
-    fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
+    pub(super) fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
         let encoder = self.take_encoder();
         self.encoder.insert(encoder)
     }
 
-    fn record(&mut self, launches: &[Launch], timestamp_writes: Option<wgpu::ComputePassTimestampWrites>) {
-        let mut pass =
-            self.encoder().begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
-        launches.iter().for_each(|launch| launch.record(&mut pass));
-    }
-
-    fn submit(&mut self) -> Result<()> {
-        self.submit_with(|_| ())
-    }
-
-    /// Ends the open submission with a heartbeat and then `last`.
-    fn submit_with(&mut self, last: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<()> {
+    /// Records a pass that ends with a heartbeat. On Metal every pass is a command buffer of its own, which can be
+    /// killed alone, so only a beat in the same pass vouches for it.
+    pub(super) fn record(&mut self, launches: &[Launch]) {
         let mut encoder = self.take_encoder();
-        self.heartbeat.0[0].record(&mut encoder.begin_compute_pass(&Default::default()));
-        last(&mut encoder);
+        if self.gpu.options.fault != Some(Fault::DropPass(self.passes)) {
+            let mut pass = encoder.begin_compute_pass(&Default::default());
+            launches.iter().chain(&self.heartbeat.0).for_each(|launch| launch.record(&mut pass));
+        }
+        self.encoder = Some(encoder);
+        self.passes = self.passes.wrapping_add(1);
+    }
+
+    pub(super) fn submit(&mut self) -> Result<()> {
+        // A submission of uploads alone needs a beat too.
+        if self.passes == self.passes_submitted {
+            self.record(&[]);
+        }
+        self.passes_submitted = self.passes;
+        let encoder = self.take_encoder();
         self.belt.finish();
         if self.gpu.options.fault == Some(Fault::LoseDevice(self.submitted)) {
             self.gpu.device.destroy();
         }
         let dropped = self.gpu.options.fault == Some(Fault::DropSubmission(self.submitted));
         let index = self.gpu.queue.submit((!dropped).then(|| encoder.finish()));
-        self.in_flight.push_back(index.ok_or_else(|| self.gpu.fail("it refused a submission"))?);
+        self.in_flight.push(index.ok_or_else(|| self.gpu.fail("it refused a submission"))?, self.load);
         self.belt.recall();
         (self.submitted, self.load) = (self.submitted.wrapping_add(1), 0.0);
-        self.wait(IN_FLIGHT)
+        self.wait(|in_flight| in_flight.is_ahead(Instant::now()))
     }
 
-    /// Waits until at most `left` submissions are unfinished.
-    fn wait(&mut self, left: usize) -> Result<()> {
-        while self.in_flight.len() > left {
-            let wait = wgpu::PollType::Wait { submission_index: self.in_flight.pop_front(), timeout: Some(PATIENCE) };
+    /// Waits for the oldest submissions, for as long as there are `too_many`.
+    fn wait(&mut self, too_many: impl Fn(&Pace<wgpu::SubmissionIndex>) -> bool) -> Result<()> {
+        while too_many(&self.in_flight) {
+            let submission_index = self.in_flight.oldest().cloned();
+            let wait = wgpu::PollType::Wait { submission_index, timeout: Some(PATIENCE) };
             self.gpu.device.poll(wait).map_err(|error| self.gpu.fail(error))?;
+            self.in_flight.retire(Instant::now());
         }
         Ok(())
     }
 
-    fn fetch(&mut self, source: &wgpu::Buffer, offset: usize, into: &mut [u8]) -> Result<()> {
+    pub(super) fn fetch(&mut self, source: &wgpu::Buffer, offset: usize, into: &mut [u8]) -> Result<()> {
         let (beats, size) = (self.beats.on(&self.gpu).clone(), into.len() as u64);
         let staging = self.readback.take().filter(|kept| kept.size() >= size + 4);
         let staging =
             staging.unwrap_or_else(|| self.gpu.allocate("readback", into.len() + 4, Usage::MAP_READ | Usage::COPY_DST));
-        self.submit_with(|encoder| {
-            encoder.copy_buffer_to_buffer(source, offset as u64, &staging, 0, size);
-            encoder.copy_buffer_to_buffer(&beats, 0, &staging, size, 4);
-        })?;
+        // A beat of its own, so that the count from an earlier download cannot pass for this one's.
+        self.record(&[]);
+        self.encoder().copy_buffer_to_buffer(source, offset as u64, &staging, 0, size);
+        self.encoder().copy_buffer_to_buffer(&beats, 0, &staging, size, 4);
+        self.submit()?;
         let (sender, mapped) = mpsc::channel();
         staging.map_async(wgpu::MapMode::Read, ..size + 4, move |outcome| drop(sender.send(outcome)));
-        self.wait(0)?;
+        self.wait(|in_flight| in_flight.len() > 0)?;
         let mapped = mapped.recv_timeout(PATIENCE).map_err(|error| self.gpu.fail(error))?;
         mapped.map_err(|error| self.gpu.fail(error))?;
         let view = staging.get_mapped_range(..size + 4).map_err(|error| self.gpu.fail(error))?;
         let (bytes, beats) = view.split_at(into.len());
-        if beats != self.submitted.to_le_bytes() {
+        if beats != self.passes.to_le_bytes() {
             return Err(self.gpu.fail("it dropped a submission, as after a watchdog timeout"));
         }
         into.copy_from_slice(bytes);

@@ -9,6 +9,9 @@ use super::table::{OCT, Slab};
 use super::{Rows, Table, Tape};
 use crate::gpu::{Buffer, Dispatch};
 
+/// More splits than this are added in two rounds, so that no thread waits for a long chain of loads.
+const MOST_SPLITS_IN_TURN: usize = 8;
+
 /// One set of anchors, which gives a loss against the table's users and one against its items.
 #[derive(Clone)]
 pub struct Anchors {
@@ -73,6 +76,7 @@ enum Source {
 /// As many of one side's rows as fit a binding, packed as unit vectors.
 struct Piece {
     /// The kernels of `info_nce.wgsl` that finish a piece, with its arguments and buffers.
+    fold: Dispatch,
     settle: Dispatch,
     backward: Dispatch,
     units: Buffer,
@@ -156,29 +160,30 @@ impl Denominator {
             let scratch = |what: &str, bytes: usize| context.scratch(&format!("{what} of {label}"), bytes * capacity);
             let units = if pass.half { scratch("f16 units", 2 * pass.width) } else { scratch("units", 4 * pass.width) };
             let (biases, sums) = (scratch("biases", 4), pass.sums(&context, &label, capacity, columns));
-            let [lengths, pack, settle, backward] = ["lengths", "pack", "settle", "backward"].map(|name| {
-                let kernel = context.kernel(shader!("info_nce"), name);
-                kernel
-                    .constant("ANCHORS", source == Source::Anchors)
-                    .constant("DRAWN", source == Source::Drawn)
-                    .constant("DISTINCT", self.contrast.negatives == Negatives::Batch)
-                    .constant("F16", pass.half)
-                    .constant("PACKED_OCTS", pass.width / OCT)
-                    .constant("HEADROOM", HEADROOM)
-                    .arg("items", side)
-                    .arg("first", first)
-                    .arg("end", places.end)
-                    .arg("capacity", capacity)
-                    .arg("scale", LOG2_E / self.contrast.tau)
-                    .arg("splits", sums.splits)
-                    .bind("drawn", &context.batch.drawn)
-                    .bind("units", &units)
-                    .bind("biases", &biases)
-                    .bind("inverses", &scratch("lengths", 4))
-                    .bind("factors", &scratch("factors", 8))
-                    .bind("sums", &sums.sums)
-                    .bind("totals", &sums.totals)
-            });
+            let [lengths, pack, fold, settle, backward] =
+                ["lengths", "pack", "fold", "settle", "backward"].map(|name| {
+                    let kernel = context.kernel(shader!("info_nce"), name);
+                    kernel
+                        .constant("ANCHORS", source == Source::Anchors)
+                        .constant("DRAWN", source == Source::Drawn)
+                        .constant("DISTINCT", self.contrast.negatives == Negatives::Batch)
+                        .constant("F16", pass.half)
+                        .constant("PACKED_OCTS", pass.width / OCT)
+                        .constant("HEADROOM", HEADROOM)
+                        .arg("items", side)
+                        .arg("first", first)
+                        .arg("end", places.end)
+                        .arg("capacity", capacity)
+                        .arg("scale", LOG2_E / self.contrast.tau)
+                        .arg("splits", sums.splits)
+                        .bind("drawn", &context.batch.drawn)
+                        .bind("units", &units)
+                        .bind("biases", &biases)
+                        .bind("inverses", &scratch("lengths", 4))
+                        .bind("factors", &scratch("factors", 8))
+                        .bind("sums", &sums.sums)
+                        .bind("totals", &sums.totals)
+                });
             for slab in &x.slabs {
                 tape.push(context.dots(lengths.clone().bind("x", &slab.buffer), slab, capacity, 1));
             }
@@ -186,7 +191,7 @@ impl Denominator {
                 tape.push(context.each_oct(pack.clone().bind("x", &slab.buffer), slab, capacity, 2));
             }
             let anchors = (source == Source::Anchors).then_some((side, first));
-            Piece { settle, backward, units, biases, capacity, anchors, sums }
+            Piece { fold, settle, backward, units, biases, capacity, anchors, sums }
         });
         pieces.collect()
     }
@@ -195,7 +200,14 @@ impl Denominator {
     fn finish(&self, tape: &mut Tape, piece: &Piece, settle: Dispatch, (gradient, add): &(Table, bool)) {
         let (context, octs) = (tape.context.clone(), gradient.layout.dim / OCT);
         let whole_rows = Slab { buffer: piece.sums.sums.clone(), first_oct: 0, octs, row_octs: octs };
-        tape.push(context.dots(settle, &whole_rows, piece.capacity, piece.sums.splits + 1));
+        let mut splits = piece.sums.splits;
+        if splits > MOST_SPLITS_IN_TURN {
+            let (kept, split_octs) = (splits.isqrt(), piece.capacity * self.pass.width / OCT);
+            let fold = piece.fold.clone().arg("kept", kept).each(&context.profile, kept * split_octs);
+            tape.push(fold.moving((splits + kept) * split_octs));
+            splits = kept;
+        }
+        tape.push(context.dots(settle.arg("splits", splits), &whole_rows, piece.capacity, splits + 1));
         for slab in &gradient.slabs {
             let backward = piece.backward.clone().arg("add", *add).bind("gradient", &slab.buffer);
             tape.push(context.each_oct(backward, slab, piece.capacity, 3));

@@ -14,8 +14,10 @@ const COLDEST_IN_F16: f32 = 0.08;
 const ENOUGH_GROUPS: usize = 768;
 /// Columns that a workgroup walks in one dispatch, at up to five loop iterations each; older lavapipe stops at 65,535.
 const MOST_COLUMNS: usize = 8192;
-/// The 32-bit registers that a thread may fill with matrices, out of the 255 that GPUs have.
-const REGISTERS: usize = 200;
+/// The registers that a thread needs for indices, scores and values on their way, beside its rows and their sums.
+const WORKING_REGISTERS: usize = 55;
+/// In place of a side, for an operand whose rows are all in use in every step.
+const NOT_ANCHORS: usize = 2;
 
 /// One variant of the pass.
 pub struct Pass {
@@ -52,6 +54,36 @@ pub fn runs_on_matrices(profile: Profile, dim: usize, tau: f32) -> bool {
     Pass::new(&Context::new(profile, BatchShape { users: 1, items: 1, pairs: 1, negatives: 0 }, 0, dim), tau).half
 }
 
+/// How the matrix kernel spends a subgroup's registers.
+struct Tiling {
+    /// Workgroups that share each run of rows. Each keeps a part of their sums, and redoes their scores.
+    blocks: usize,
+    /// Tiles of rows that a subgroup owns.
+    row_tiles: usize,
+    /// Whether the rows stay in registers, beside their sums.
+    resident: bool,
+}
+
+impl Tiling {
+    /// The tiling with the fewest loads that fits the profile's registers, for rows that are `tiles` tiles wide.
+    fn fitting(profile: &Profile, tile: usize, subgroup: usize, tiles: usize) -> Tiling {
+        let budget = profile.registers - WORKING_REGISTERS;
+        let per_sum = tile * tile / subgroup;
+        // An f16 tile takes half of that, except that RDNA3 gives every lane a whole row of a 16 × 16 one.
+        let spreads_operands = tile < 16 || profile.registers >= Profile::MANY_REGISTERS;
+        let per_operand = if spreads_operands { per_sum / 2 } else { tile / 2 };
+        let sums = |blocks: usize| per_sum * tiles.div_ceil(blocks);
+        let with_rows = |blocks: usize| per_operand * tiles + sums(blocks);
+        // Below 128 values to a block, redoing the scores costs more than loading the rows again.
+        match (1..=(tiles * tile).div_ceil(128)).find(|&blocks| with_rows(blocks) <= budget) {
+            Some(blocks) => {
+                Tiling { blocks, row_tiles: if 2 * with_rows(blocks) <= budget { 2 } else { 1 }, resident: true }
+            }
+            None => Tiling { blocks: tiles.div_ceil(budget / per_sum), row_tiles: 1, resident: false },
+        }
+    }
+}
+
 impl Pass {
     pub fn new(context: &Context, tau: f32) -> Pass {
         let (profile, dim) = (&context.profile, context.layout.dim);
@@ -63,20 +95,23 @@ impl Pass {
             .constant("ROWS", pass.rows)
             .constant("STAGE", pass.stage)
             .constant("HEADROOM", HEADROOM)
+            .constant("NOT_ANCHORS", NOT_ANCHORS)
             .arg("scale", std::f32::consts::LOG2_E / tau);
         pass
     }
 
     fn in_registers(context: &Context, profile: &Profile, dim: usize) -> Pass {
-        let parts = if profile.software { 1 } else { dim.div_ceil(64).next_power_of_two() };
+        // A thread holds its part of a row and as much of the row's sum.
+        let most_values = 1 << ((profile.registers - WORKING_REGISTERS) / 2).ilog2();
+        let parts = if profile.software { 1 } else { dim.div_ceil(most_values).next_power_of_two() };
         let width = dim.next_multiple_of(OCT.max(4 * parts));
         // On a CPU, loads cost far more than arithmetic, so a thread takes several rows; the limit is compile time.
         let (rows, my_rows, block) = match (profile.software, dim) {
             (true, ..=128) => (64, 4, 2),
             (true, ..=256) => (64, 2, 2),
             (true, _) => (64, 2, 1),
-            (false, ..=64) => (128, 1, 1),
-            (false, _) => (256 / parts, 1, 4),
+            (false, _) if parts == 1 => (128, 1, 1),
+            (false, _) => (256 / parts, 1, most_values / 16),
         };
         let exchanged = if parts > 1 { 2 * 256 * 16 } else { 0 };
         let stage = 1 << ((profile.workgroup_memory - exchanged) / (4 * width)).min(64).ilog2();
@@ -93,13 +128,10 @@ impl Pass {
 
     /// `None` if even one tile of columns does not fit workgroup memory, or a subgroup has more lanes than scores to
     /// share among them four at a time.
-    fn on_matrices(context: &Context, Matrix { tile, subgroup }: Matrix, dim: usize) -> Option<Pass> {
+    fn on_matrices(context: &Context, Matrix { tile, subgroup, quads }: Matrix, dim: usize) -> Option<Pass> {
         let tiles = dim.div_ceil(tile);
-        let registers = |out_tiles: usize| tile * tile * (2 * tiles + 4 * out_tiles) / (4 * subgroup);
-        let blocks =
-            (1..).find(|&blocks| registers(tiles.div_ceil(blocks)) <= REGISTERS || tiles * tile <= 128 * blocks)?;
+        let Tiling { blocks, row_tiles, resident } = Tiling::fitting(&context.profile, tile, subgroup, tiles);
         let out_tiles = tiles.div_ceil(blocks);
-        let row_tiles = if 2 * registers(out_tiles) <= REGISTERS { 2 } else { 1 };
         let lane_quads = Some(row_tiles * tile * tile / 4 / subgroup).filter(|&quads| quads > 0)?;
         let (width, rows) = (blocks * out_tiles * tile, 4 * row_tiles * tile);
         let memory = |stage: usize| stage * (2 * width + 16 + 4) + rows * (2 * tile + 16 + tile);
@@ -109,6 +141,9 @@ impl Pass {
             .kernel(shader!("softmax_pass"), "matrices")
             .constant("TILE", tile)
             .constant("TILE_16", tile == 16)
+            .constant("RESIDENT", resident)
+            .constant("BY_QUADS", quads)
+            .constant("CELLS", if quads { 1 } else { 4 })
             .constant("SUBGROUP", subgroup)
             .constant("ROW_TILES", row_tiles)
             .constant("DIM_TILES", blocks * out_tiles)
@@ -142,8 +177,8 @@ impl Pass {
         let flops_per_column = 2 * rows.capacity * self.width * (self.blocks + 1);
         let affordable = tape.context.profile.load(0.0, flops_per_column as f64).recip() as usize;
         let window = affordable.min(out.splits * MOST_COLUMNS).max(1).next_multiple_of(out.splits * self.stage);
-        let [(row_count, row_offset), (column_count, column_offset)] =
-            [rows, columns].map(|o| o.anchors.unwrap_or((2, 0)));
+        let [(row_side, row_offset), (column_side, column_offset)] =
+            [rows, columns].map(|o| o.anchors.unwrap_or((NOT_ANCHORS, 0)));
         for first in (0..columns.capacity).step_by(window) {
             let end = columns.capacity.min(first + window);
             let bytes = 4 * self.width * (out.splits * rows.capacity + end - first);
@@ -153,9 +188,9 @@ impl Pass {
                 .arg("capacity", rows.capacity)
                 .arg("first_column", first)
                 .arg("end_column", end)
-                .arg("row_count", row_count)
+                .arg("row_side", row_side)
                 .arg("row_offset", row_offset)
-                .arg("column_count", column_count)
+                .arg("column_side", column_side)
                 .arg("column_offset", column_offset)
                 .bind("rows", &rows.units)
                 .bind("columns", &columns.units)

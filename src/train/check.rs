@@ -3,15 +3,15 @@
 use serde::Serialize;
 
 use super::Tensor;
-use crate::Result;
 use crate::data::sample::triplets;
 use crate::data::{Pairs, generate};
 use crate::gpu::{Gpu, Profile};
 use crate::ops::{
-    Anchors, Batch, BatchShape, Context, Contrast, Graph, Layout, Negatives, Propagation, Rows, Step, Table, Tape,
+    Anchors, Batch, BatchShape, Context, Contrast, Graph, Layout, Negatives, Propagation, Step, Table, Tape, bpr,
     info_nce, propagate, runs_on_matrices,
 };
 use crate::rank::{Ranking, best_on_host, dot};
+use crate::{Error, Message, Result};
 
 /// The largest difference from f32, as a share of the largest value, that 16-bit rounding explains.
 const TOLERANCE: f32 = 0.02;
@@ -30,6 +30,9 @@ pub struct KernelCheck {
     pub error: f32,
     /// Whether that is small enough.
     pub passed: bool,
+    /// Why it could not run, if it could not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
 }
 
 impl KernelCheck {
@@ -39,35 +42,48 @@ impl KernelCheck {
         let gaps = found.iter().zip(expected).map(|(a, b)| (a - b).abs() / largest);
         let start = if found.len() == expected.len() { 0.0 } else { f32::INFINITY };
         let error = gaps.fold(start, |worst, gap| if gap.is_nan() { f32::INFINITY } else { worst.max(gap) });
-        KernelCheck { kernel, error, passed: error <= tolerance }
+        KernelCheck { kernel, error, passed: error <= tolerance, cause: None }
+    }
+
+    /// A kernel that could not run.
+    pub fn broken(kernel: String, cause: &Error) -> KernelCheck {
+        KernelCheck { kernel, error: f32::INFINITY, passed: false, cause: Some(cause.to_string()) }
     }
 }
 
 /// Checks the fast kernels that `gpu` would use for vectors of width `dim`, and turns off those that fail. Matrix
-/// shapes are tried until one passes, and only if the model has `contrast`.
+/// shapes are tried until one passes, and only if the model has `contrast`. If a kernel takes the device down with it,
+/// `gpu` is replaced by a new device on the same adapter.
 pub fn check_kernels(gpu: &mut Gpu, dim: usize, contrast: bool) -> Result<Vec<KernelCheck>> {
-    let (mut checks, plain) = (Vec::new(), Profile { half: false, matrix: None, ..gpu.profile });
+    gpu.recover()?;
+    let plain = Profile { half: false, matrix: None, ..gpu.profile };
     let pairs = generate(USERS, ITEMS, 1200, 0, 1).train;
+    let attempt = |gpu: &mut Gpu, kernel: String, fast: Profile, expected: &[f32]| {
+        let check = match trial(gpu, fast, &pairs, dim, fast.matrix.is_some()) {
+            Ok(found) => KernelCheck::new(kernel, &found, expected, TOLERANCE),
+            Err(error) => KernelCheck::broken(kernel, &error),
+        };
+        gpu.recover().map(|()| check)
+    };
+    let mut checks = Vec::new();
     if gpu.profile.half {
-        let [found, expected] = [true, false].map(|half| trial(gpu, Profile { half, ..plain }, &pairs, dim, false));
-        let check = KernelCheck::new("bf16 propagation".into(), &found.unwrap_or_default(), &expected?, TOLERANCE);
+        let expected = trial(gpu, plain, &pairs, dim, false)?;
+        let check = attempt(gpu, "bf16 propagation".into(), Profile { half: true, ..plain }, &expected)?;
         gpu.profile.half = check.passed;
         checks.push(check);
     }
     if contrast && gpu.profile.matrix.is_some() {
         let expected = trial(gpu, plain, &pairs, dim, true)?;
-        let mut attempts = Vec::new();
-        gpu.profile.matrix = gpu.matrices.iter().copied().find(|&matrix| {
-            let found = trial(gpu, Profile { matrix: Some(matrix), ..plain }, &pairs, dim, true).unwrap_or_default();
-            attempts.push(KernelCheck::new(
-                format!("f16 {0}x{0} matrix InfoNCE", matrix.tile),
-                &found,
-                &expected,
-                TOLERANCE,
-            ));
-            attempts[attempts.len() - 1].passed
-        });
-        checks.extend(attempts.pop());
+        let mut last = None;
+        gpu.profile.matrix = None;
+        for matrix in gpu.matrices.clone() {
+            let kernel = format!("f16 {0}x{0} matrix InfoNCE", matrix.tile);
+            if last.insert(attempt(gpu, kernel, Profile { matrix: Some(matrix), ..plain }, &expected)?).passed {
+                gpu.profile.matrix = Some(matrix);
+                break;
+            }
+        }
+        checks.extend(last);
     }
     Ok(checks)
 }
@@ -77,7 +93,8 @@ pub fn check_kernels(gpu: &mut Gpu, dim: usize, contrast: bool) -> Result<Vec<Ke
 pub fn check_adapter(gpu: &Gpu) -> Result<Vec<KernelCheck>> {
     let (mut all, pairs) = (Vec::new(), generate(USERS, ITEMS, 1200, 0, 1).train);
     for dim in [64, 256] {
-        let mut checks = check_kernels(&mut gpu.clone(), dim, true)?;
+        let gpu = &mut gpu.clone();
+        let mut checks = check_kernels(gpu, dim, true)?;
         for (kernel, contrast) in [("f32 propagation", false), ("f32 InfoNCE", true)] {
             let shaped = |software| {
                 trial(gpu, Profile { software, half: false, matrix: None, ..gpu.profile }, &pairs, dim, contrast)
@@ -112,38 +129,45 @@ fn check_top_k(gpu: &Gpu, hidden: &Pairs, dim: usize) -> Result<KernelCheck> {
     Ok(KernelCheck::new("top-k".into(), &found, &expected, F32_TOLERANCE))
 }
 
-/// `gpu` with only the kernels that pass [`check_kernels`], and a note for each that does not.
-pub fn trust(gpu: &Gpu, plan: &super::Plan) -> Result<(Gpu, Vec<String>)> {
+/// `gpu` with only the fast kernels that work at this width, and a note for each that does not. `tau` is the model's
+/// temperature, if it has a contrastive loss. Train on the device that this returns: a check may have cost `gpu` its own.
+pub fn trust_kernels(gpu: &Gpu, dim: usize, tau: Option<f32>) -> Result<(Gpu, Vec<Message>)> {
     let mut gpu = gpu.clone();
-    let (dim, tau) = (plan.settings.whole("dim"), plan.settings.get("tau"));
-    let on_matrices = tau.is_some_and(|tau| runs_on_matrices(gpu.profile, dim, tau as f32));
+    let on_matrices = tau.is_some_and(|tau| runs_on_matrices(gpu.profile, dim, tau));
     gpu.profile.matrix = gpu.profile.matrix.filter(|_| on_matrices);
     let checks = check_kernels(&mut gpu, dim, on_matrices)?;
+    let name = &gpu.info.name;
     let note = |KernelCheck { kernel, .. }| {
-        format!(
-            "{kernel} failed its check on {}, so f32 is used; please report `recgraph devices --check`",
-            gpu.info.name
-        )
+        format!("{kernel} failed its check on {name}, so f32 is used; please report `recgraph devices --check`").into()
     };
     let notes = checks.into_iter().filter(|check| !check.passed).map(note).collect();
     Ok((gpu, notes))
 }
 
-/// A propagation's result, or InfoNCE's gradient.
+/// [`trust_kernels`] for a plan.
+pub fn trust(gpu: &Gpu, plan: &super::Plan) -> Result<(Gpu, Vec<String>)> {
+    let (gpu, notes) = trust_kernels(gpu, plan.settings.whole("dim"), plan.settings.get("tau").map(|tau| tau as f32))?;
+    Ok((gpu, notes.iter().map(Message::to_string).collect()))
+}
+
+/// The gradient of InfoNCE, or of BPR through a propagation.
 fn trial(gpu: &Gpu, profile: Profile, pairs: &Pairs, dim: usize, contrast: bool) -> Result<Vec<f32>> {
     let shape = BatchShape { users: pairs.users(), items: ITEMS, pairs: 300, negatives: 0 };
     let context = Context::new(profile, shape, 0, dim);
     let (mut tape, x) = (Tape::for_batches(&context), Table::zeros("test vectors", shape.nodes(), context.layout));
-    let out = if contrast {
+    if contrast {
         // With two sets of anchors, passes add to earlier sums as well as overwrite.
         let anchors = [false, true].map(|crossed| Anchors { rows: x.clone(), crossed, weights: [1.0; 2] }).to_vec();
         info_nce(&mut tape, Contrast { anchors, table: x.clone(), tau: 0.5, negatives: Negatives::Table });
-        tape.backward();
-        tape.gradient(&x, 0..x.rows)
     } else {
-        let how = Propagation { weights: vec![0.0, 1.0], rows: Rows::All, ..Propagation::mean(1) };
-        propagate(&mut tape, &Graph::new(&context, pairs), &x, how).total
-    };
+        // Two layers take in the kernels for a first, a middle and a last dispatch, both forward and backward. The
+        // inputs have no share of the total, where they would hide the layers' errors.
+        let how = Propagation { weights: vec![0.0, 0.5, 0.5], ..Propagation::mean(2) };
+        let total = propagate(&mut tape, &Graph::new(&context, pairs), &x, how).total;
+        bpr(&mut tape, &total);
+    }
+    tape.backward();
+    let out = tape.gradient(&x, 0..x.rows);
     let (program, mut stream) = (gpu.compile(tape.dispatches())?, gpu.stream()?);
     let mut batch = Batch::new(&profile, &shape, &triplets(pairs, shape.items, 0, 1, 0..shape.pairs), [&[], &[]]);
     batch.step = Step { stamp: 1, ..batch.step };

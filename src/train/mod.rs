@@ -6,7 +6,7 @@ mod engine;
 mod feed;
 mod fit;
 
-pub use check::{KernelCheck, check_adapter, check_kernels, trust};
+pub use check::{KernelCheck, check_adapter, check_kernels, trust, trust_kernels};
 pub use config::{Config, Plan, Preset};
 pub(crate) use engine::Engine;
 pub use engine::Fitted;

@@ -1,62 +1,107 @@
 //! Every shader that any model or ranking dispatches, on every backend. None of this needs an adapter.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::offset_of;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use naga::back::{hlsl, msl, spv};
 use naga::{AddressSpace, TypeInner};
 use recgraph::data::{Dataset, Pairs, generate};
-use recgraph::gpu::{Assembled, Dispatch, Matrix, Profile, Shader};
+use recgraph::gpu::{Assembled, Dispatch, Matrix, Profile, Shader, mend_subgroup_barriers};
 use recgraph::models::{MODELS, Model, Network, Value};
 use recgraph::ops::Step;
 use recgraph::rank::Ranking;
 
 use crate::shader_rules::{assigns_to_variable_component, has_divergent_barrier};
-use crate::support::device::{HARDWARE, SOFTWARE, Variant};
+use crate::support::device::{HARDWARE, Variant};
 
 const SHADERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/shaders");
 const MATRIX_KERNEL: &str = "softmax_pass.matrices";
+const NVIDIA: Profile = Profile {
+    half: true,
+    matrix: Some(Matrix { tile: 16, subgroup: 32, quads: true }),
+    workgroup_memory: 48 << 10,
+    registers: Profile::MANY_REGISTERS,
+    ..HARDWARE
+};
 
-/// One distinct source, with the least workgroup memory among the profiles that use it.
+/// One distinct source.
 struct Kernel {
     label: String,
     assembled: Assembled,
+    /// The least workgroup memory among the profiles that use it.
     workgroup_memory: usize,
+    /// Those of [`platforms`] that use it at `dim` 64 or 256.
+    platforms: BTreeSet<&'static str>,
 }
 
 static KERNELS: LazyLock<Vec<Kernel>> = LazyLock::new(|| {
     let mut distinct: BTreeMap<String, Kernel> = BTreeMap::new();
-    let mut add = |dispatch: &Dispatch, workgroup_memory: usize| {
-        let new = || Kernel { label: dispatch.label(), assembled: dispatch.assemble(), workgroup_memory };
+    let mut add = |dispatch: &Dispatch, workgroup_memory: usize, platform: Option<&'static str>| {
+        let new = || Kernel {
+            label: dispatch.label(),
+            assembled: dispatch.assemble(),
+            workgroup_memory,
+            platforms: BTreeSet::new(),
+        };
         let kernel = distinct.entry(dispatch.source()).or_insert_with(new);
         kernel.workgroup_memory = kernel.workgroup_memory.min(workgroup_memory);
+        kernel.platforms.extend(platform);
     };
     // An item that all users have is cut into chunks.
     let mut data = generate(2100, 60, 2500, 3, 0);
     data.train = data.train.union(&Pairs::new(2100, (0..2100).map(|user| (user, 0))));
-    for variant in variants() {
-        for model in MODELS {
-            dispatches(&data, model, variant)
-                .iter()
-                .for_each(|dispatch| add(dispatch, variant.profile.workgroup_memory));
+    let heartbeat = Shader { name: "heartbeat", source: include_str!("../../shaders/heartbeat.wgsl") };
+    for (platform, variant) in variants() {
+        let work = MODELS.iter().flat_map(|model| dispatches(&data, model, variant));
+        for dispatch in work.chain([Dispatch::new(heartbeat, "beat")]) {
+            add(&dispatch, variant.profile.workgroup_memory, platform);
         }
     }
-    add(&Dispatch::new(Shader { name: "heartbeat", source: include_str!("../../shaders/heartbeat.wgsl") }, "beat"), 0);
     distinct.into_values().collect()
 });
 
-fn variants() -> Vec<Variant> {
-    let plain = [HARDWARE, SOFTWARE].map(|profile| Variant { profile, ..Variant::HARDWARE });
-    let mut variants = vec![Variant::CUT, Variant { cut: true, ..Variant::SOFTWARE.half() }];
-    variants.extend(plain.into_iter().flat_map(|variant| [8, 72, 512].map(|dim| variant.wide(dim))));
-    variants.extend([Variant::SOFTWARE.wide(256), Variant::HARDWARE.wide(64), Variant::HARDWARE.wide(256)]);
-    for (tile, subgroup, kib) in [(8, 8, 32), (8, 32, 32), (16, 32, 48), (16, 64, 64), (16, 32, 16)] {
-        let (matrix, workgroup_memory) = (Some(Matrix { tile, subgroup }), kib << 10);
-        let profile = Profile { half: true, matrix, workgroup_memory, ..HARDWARE };
-        variants.extend([8, 64, 72, 256, 264, 512].map(|dim| Variant { profile, dim, cut: false }));
+/// The profiles that real adapters get, by the name of the stand-in that compiles their kernels.
+fn platforms() -> Vec<(&'static str, Profile)> {
+    let plain = |kib: usize| Profile { half: true, workgroup_memory: kib << 10, ..HARDWARE };
+    let with = |tile, subgroup, quads, kib| Profile { matrix: Some(Matrix { tile, subgroup, quads }), ..plain(kib) };
+    vec![
+        ("plain", HARDWARE),
+        ("plain", plain(32)),
+        ("plain", plain(64)),
+        ("metal", with(8, 32, false, 32)),
+        ("rdna3", with(16, 32, true, 64)),
+        ("rdna3", with(16, 64, true, 64)),
+        ("nvidia", Profile { registers: Profile::MANY_REGISTERS, ..plain(32) }),
+        ("nvidia", NVIDIA),
+        ("lavapipe", Profile { registers: Profile::MANY_REGISTERS, ..with(8, 8, true, 32) }),
+    ]
+}
+
+fn variants() -> Vec<(Option<&'static str>, Variant)> {
+    let mut others = vec![Variant::CUT, Variant { cut: true, ..Variant::SOFTWARE.half() }];
+    others.extend([8, 64, 72, 256, 512].map(|dim| Variant::SOFTWARE.wide(dim)));
+    let cramped = Profile { workgroup_memory: 16 << 10, ..NVIDIA };
+    others.extend([64, 256, 512].map(|dim| Variant { profile: cramped, dim, cut: false }));
+    let mut variants: Vec<_> = others.into_iter().map(|variant| (None, variant)).collect();
+    for (platform, profile) in platforms() {
+        variants.extend([64, 256].map(|dim| (Some(platform), Variant { profile, dim, cut: false })));
+        variants.extend([8, 72, 264, 512].map(|dim| (None, Variant { profile, dim, cut: false })));
     }
     variants
+}
+
+/// With `RECGRAPH_TEST_SAVE` set to a folder, writes a translated kernel there for `scripts/platforms`: into `every`, and
+/// into the folder of each of its platforms.
+fn save(kernel: &Kernel, extension: &str, bytes: &[u8]) {
+    let Some(root) = std::env::var_os("RECGRAPH_TEST_SAVE") else { return };
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(bytes);
+    for folder in kernel.platforms.iter().chain(&["every"]).map(|name| Path::new(&root).join(name)) {
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join(format!("{}.{hash:016x}.{extension}", kernel.label)), bytes).unwrap();
+    }
 }
 
 /// A model's work with the published settings, and with a small batch and sampled negatives; and ranking for both.
@@ -94,36 +139,82 @@ fn only_the_matrix_kernel_enables_anything() {
     }
 }
 
+// The three translations have the options of a release build, which runs shaders without checks.
+
 #[test]
-fn every_kernel_translates_to_spirv_msl_and_hlsl() {
-    for Kernel { label, assembled: Assembled { module, info, .. }, .. } in KERNELS.iter() {
-        let is_matrix = label == MATRIX_KERNEL;
-        let options = spv::Options { lang_version: (1, if is_matrix { 3 } else { 0 }), ..Default::default() };
-        spv::write_vec(module, info, &options, None).unwrap_or_else(|error| panic!("{label} as SPIR-V: {error:?}"));
-
-        // Metal's matrices are 8 × 8.
-        let is_large =
-            |inner: &TypeInner| matches!(inner, TypeInner::CooperativeMatrix { rows, .. } if *rows as u8 != 8);
-        if !module.types.iter().any(|(_, ty)| is_large(&ty.inner)) {
-            let options = msl::Options { lang_version: (2, if is_matrix { 3 } else { 0 }), ..Default::default() };
-            let entry_points = msl::write_string(module, info, &options, &Default::default());
-            let entry_points = entry_points.unwrap_or_else(|error| panic!("{label} as MSL: {error:?}")).1;
-            assert!(matches!(entry_points.entry_point_names[..], [Ok(_)]), "{label} as MSL");
-        }
-
-        if !is_matrix {
-            let options = hlsl::Options { shader_model: hlsl::ShaderModel::V5_1, ..Default::default() };
-            let entry_points =
-                hlsl::Writer::new(String::new(), &options, &Default::default()).write(module, info, None);
-            let entry_points = entry_points.unwrap_or_else(|error| panic!("{label} as HLSL: {error:?}"));
-            assert!(matches!(entry_points.entry_point_names[..], [Ok(_)]), "{label} as HLSL");
-        }
+fn every_kernel_translates_to_spirv() {
+    for kernel in KERNELS.iter() {
+        let Kernel { label, assembled: Assembled { module, info, .. }, .. } = kernel;
+        let mut module = module.clone();
+        mend_subgroup_barriers(&mut module);
+        let options = spv::Options {
+            lang_version: (1, if label == MATRIX_KERNEL { 3 } else { 0 }),
+            force_loop_bounding: false,
+            zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
+            ..Default::default()
+        };
+        let words = spv::write_vec(&module, info, &options, None).unwrap_or_else(|error| panic!("{label}: {error:?}"));
+        save(kernel, "spv", bytemuck::cast_slice(&words));
     }
 }
 
 #[test]
+fn every_kernel_that_metal_gets_translates_to_msl() {
+    // Metal's matrices are 8 × 8, and load from scalars.
+    let is_for_metal = |kernel: &&Kernel| {
+        let is_set = |switch| kernel.assembled.source.contains(&format!("const {switch} = true;"));
+        !is_set("TILE_16") && !is_set("BY_QUADS")
+    };
+    for kernel in KERNELS.iter().filter(is_for_metal) {
+        let Kernel { label, assembled: Assembled { module, info, .. }, .. } = kernel;
+        let options = msl::Options {
+            lang_version: (2, if label == MATRIX_KERNEL { 3 } else { 0 }),
+            force_loop_bounding: false,
+            zero_initialize_workgroup_memory: false,
+            ..Default::default()
+        };
+        let written = msl::write_string(module, info, &options, &Default::default());
+        let (text, entry_points) = written.unwrap_or_else(|error| panic!("{label}: {error:?}"));
+        assert!(matches!(entry_points.entry_point_names[..], [Ok(_)]), "{label}");
+        save(kernel, "metal", text.as_bytes());
+    }
+}
+
+#[test]
+fn every_portable_kernel_translates_to_hlsl() {
+    for kernel in KERNELS.iter().filter(|kernel| kernel.label != MATRIX_KERNEL) {
+        let Kernel { label, assembled: Assembled { module, info, .. }, .. } = kernel;
+        let options = hlsl::Options {
+            shader_model: hlsl::ShaderModel::V5_1,
+            force_loop_bounding: false,
+            restrict_indexing: false,
+            zero_initialize_workgroup_memory: false,
+            ..Default::default()
+        };
+        let mut text = String::new();
+        let written = hlsl::Writer::new(&mut text, &options, &Default::default()).write(module, info, None);
+        let entry_points = written.unwrap_or_else(|error| panic!("{label}: {error:?}"));
+        assert!(matches!(entry_points.entry_point_names[..], [Ok(_)]), "{label}");
+        save(kernel, "hlsl", text.as_bytes());
+    }
+}
+
+/// These are the shapes of the prototypes that were timed on an H200.
+#[test]
+fn nvidia_keeps_whole_rows_in_registers() {
+    let data = generate(200, 60, 500, 3, 0);
+    let has = |profile, constants: &[&str]| {
+        let all = dispatches(&data, Model::named("sgl").unwrap(), Variant { profile, dim: 64, cut: false });
+        let source = all.iter().find(|dispatch| dispatch.label().starts_with("softmax_pass")).unwrap().source();
+        constants.iter().for_each(|constant| assert!(source.contains(&format!("const {constant};")), "{constant}"));
+    };
+    has(NVIDIA, &["RESIDENT = true", "BY_QUADS = true", "ROW_TILES = 2u", "ROWS = 128u", "STAGE = 64u"]);
+    has(Profile { matrix: None, ..NVIDIA }, &["PARTS = 1u", "ROWS = 128u", "BLOCK = 1u", "STAGE = 64u"]);
+}
+
+#[test]
 fn every_kernel_keeps_to_the_limits() {
-    for Kernel { label, assembled: Assembled { module, info, .. }, workgroup_memory } in KERNELS.iter() {
+    for Kernel { label, assembled: Assembled { module, info, .. }, workgroup_memory, .. } in KERNELS.iter() {
         let (mut storage, mut uniform, mut shared) = (0, 0, 0);
         for (_, variable) in module.global_variables.iter().filter(|(at, _)| !info.get_entry_point(0)[*at].is_empty()) {
             match variable.space {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use recgraph::gpu::Matrix;
 use recgraph::ops::{Anchors, BatchShape, Contrast, Negatives, info_nce};
 
 use crate::support::batches::{Draw, SHAPE};
@@ -145,6 +146,22 @@ fn narrow_and_wide_rows() {
 }
 
 #[test]
+fn rows_in_many_registers() {
+    for variant in with_matrices(&[64, 256, 264].map(|dim| Variant::HARDWARE.wide(dim).with_many_registers())) {
+        SMALL.check(variant);
+    }
+}
+
+/// Metal's form of the matrix kernel runs wherever there are matrices, with rows in registers and without.
+#[test]
+fn tiles_loaded_from_scalars() {
+    for mut variant in with_matrices(&[Variant::HARDWARE.wide(8), Variant::HARDWARE.wide(136)]) {
+        variant.profile.matrix = variant.profile.matrix.map(|matrix| Matrix { quads: false, ..matrix });
+        Case { sets: &[(1, false, [0.5, 0.25]), (1, true, [0.25, 0.5])], ..SMALL }.check(variant);
+    }
+}
+
+#[test]
 fn anchors_in_several_pieces_with_a_hub() {
     for variant in with_matrices(&[Variant::CUT]) {
         assert!(Case { shape: SHAPE, ..PLAIN }.check(variant).count("softmax_pass") >= 10);
@@ -156,6 +173,8 @@ fn anchors_in_several_pieces_with_a_hub() {
 fn many_columns() {
     let case = Case { shape: BatchShape { users: 8501, items: 5, pairs: 9, negatives: 0 }, ..PLAIN };
     for variant in with_matrices(&[Variant::SOFTWARE, Variant::CUT]) {
-        assert!(case.check(variant).count("softmax_pass") > 4);
+        let rig = case.check(variant);
+        assert!(rig.count("softmax_pass") > 4);
+        assert_eq!(rig.count("info_nce.fold") > 0, !variant.profile.software);
     }
 }

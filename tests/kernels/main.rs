@@ -21,6 +21,7 @@ mod randomness;
 mod sampling;
 mod self_check;
 mod shader_rules;
+mod stream;
 mod support;
 mod top_k;
 mod transe;

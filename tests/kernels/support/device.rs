@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use recgraph::gpu::{Gpu, GpuOptions, Matrix, Profile};
+use recgraph::gpu::{Fault, Gpu, GpuOptions, Matrix, Profile};
 use recgraph::train::check_kernels;
 
 /// The shapes that GPUs run, in f32.
@@ -19,14 +19,20 @@ fn is_set(variable: &str) -> bool {
     std::env::var(variable).is_ok_and(|value| value == "1")
 }
 
+fn open(fault: Option<Fault>) -> Gpu {
+    let portable = is_set("RECGRAPH_TEST_PORTABLE");
+    Gpu::open(&GpuOptions { portable, force_matrix: !portable, fault, ..GpuOptions::default() }).expect("an adapter")
+}
+
 /// The best adapter. Clones share compiled pipelines, which take most of these tests' time.
 pub fn gpu() -> Gpu {
     static GPU: OnceLock<Gpu> = OnceLock::new();
-    let open = || {
-        let portable = is_set("RECGRAPH_TEST_PORTABLE");
-        Gpu::open(&GpuOptions { portable, force_matrix: !portable, ..GpuOptions::default() }).expect("an adapter")
-    };
-    GPU.get_or_init(open).clone()
+    GPU.get_or_init(|| open(None)).clone()
+}
+
+/// A device of its own on that adapter, which suffers `fault`.
+pub fn faulty(fault: Fault) -> Gpu {
+    open(Some(fault))
 }
 
 /// The shape of the adapter's cooperative matrices, if it has any.
@@ -68,6 +74,11 @@ impl Variant {
 
     pub fn half(self) -> Variant {
         Variant { profile: Profile { half: true, ..self.profile }, ..self }
+    }
+
+    /// The same with an NVIDIA GPU's registers.
+    pub fn with_many_registers(self) -> Variant {
+        Variant { profile: Profile { registers: Profile::MANY_REGISTERS, ..self.profile }, ..self }
     }
 
     /// The same on cooperative matrices, with all of the adapter's workgroup memory.

@@ -1,0 +1,62 @@
+//! What kernels are shaped by.
+
+/// A shape of half-precision cooperative matrices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Matrix {
+    /// Rows and columns of a tile.
+    pub tile: usize,
+    /// Threads in the subgroup that shares a tile.
+    pub subgroup: usize,
+    /// Whether a tile may be loaded from an array of four-value vectors, as on Vulkan. Metal takes only scalars.
+    pub quads: bool,
+}
+
+/// Everything that kernels are shaped by. It comes from what an adapter reports, never from its name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Profile {
+    /// Shape workgroups for a CPU: no barriers, and no staging through workgroup memory.
+    pub software: bool,
+    /// Carry propagation's layers in 16 bits.
+    pub half: bool,
+    /// Run InfoNCE on cooperative matrices of this shape.
+    pub matrix: Option<Matrix>,
+    /// Bytes in the largest storage binding.
+    pub binding: usize,
+    /// Bytes of workgroup memory.
+    pub workgroup_memory: usize,
+    /// The 32-bit registers that a thread may use. Past them, the driver's compiler spills to memory.
+    pub registers: usize,
+}
+
+impl Profile {
+    /// WebGPU's default limits on a hardware adapter, all in f32. Its registers are those of an Intel GPU. AMD's have
+    /// twice as many, but run few threads at once when they use them all.
+    pub const PORTABLE: Profile = Profile {
+        software: false,
+        half: false,
+        matrix: None,
+        binding: 128 << 20,
+        workgroup_memory: 16 << 10,
+        registers: 128,
+    };
+    /// The registers of a thread on an NVIDIA GPU.
+    pub const MANY_REGISTERS: usize = 255;
+
+    /// How much of one submission's allowance this work takes. The allowance is a quarter of a second on the slowest
+    /// adapter of this class that we expect, against the two seconds after which Windows resets a GPU.
+    pub fn load(&self, bytes: f64, flops: f64) -> f64 {
+        let (bytes_per_s, flops_per_s) = match (self.software, self.matrix) {
+            (true, _) => (2e9, 1e10),
+            (false, None) => (2e10, 2e11),
+            (false, Some(_)) => (4e10, 1e12),
+        };
+        (bytes / bytes_per_s + flops / flops_per_s) / 0.25
+    }
+
+    /// The kernels that this profile selects, in words.
+    pub fn kernels(&self) -> String {
+        let propagation = if self.half { "bf16" } else { "f32" };
+        let info_nce = self.matrix.map_or("f32".into(), |m| format!("f16 {0}x{0} matrices", m.tile));
+        format!("propagation {propagation}, InfoNCE {info_nce}")
+    }
+}
