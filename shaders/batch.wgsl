@@ -1,10 +1,13 @@
-// Stamps this step's selected rows, so that `is_selected` needs no clearing between steps. Runs under each.wgsl.
+// Stamps this step's selected rows, so that `is_selected` needs no clearing between steps.
+
+#import common
+#import each
 
 #kernel mark
 var<storage, read_write> stamps: array<u32>;  // `marks`, writable
 
 fn visit(index: u32) {
-    if index < step.selected.x + step.selected.y {
-        stamps[selected[index].x] = step.stamp;
+    if index < selected_rows() {
+        stamps[selection(index).row] = step.stamp;
     }
 }

@@ -1,18 +1,26 @@
 // loss = mean softplus(x_u · (x_j − x_i))
 
+#import common
+#import samples
+
 var<storage, read> x: array<Oct>;  // [N, OCTS]
 
+// x_j − x_i
+fn gap(sample: Sample, oct: u32) -> Oct {
+    return x[sample.negative * OCTS + oct] - x[sample.item * OCTS + oct];
+}
+
 #kernel forward
-// Ends in margin.wgsl.
-var<storage, read> samples: array<vec4u>;  // [B] rows u, i, j
+#import margin
 
 fn products(index: u32, oct: u32) -> vec4f {
-    let at = samples[index] * OCTS + oct;
-    return vec4f(inner(x[at.x], x[at.z] - x[at.y]), 0.0, 0.0, 0.0);
+    let sample = sample_at(index);
+    return vec4f(inner(x[sample.user * OCTS + oct], gap(sample, oct)), 0.0, 0.0, 0.0);
 }
 
 #kernel backward
-// Runs under segments.wgsl, over each selected row's samples (u, i, j, index). Adds to the gradient.
+#import segments
+// Sums over each selected row's samples. Adds to the gradient.
 var<storage, read> slopes: array<f32>;
 var<storage, read_write> gradient: array<Oct>;
 
@@ -20,14 +28,15 @@ fn wanted(row: u32) -> bool {
     return true;
 }
 
-fn term(sample: vec4u, row: u32, oct: u32) -> Oct {
-    let at = sample * OCTS + oct;
-    if row == sample.x {
-        return slopes[sample.w] * (x[at.z] - x[at.y]);
+fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
+    let sample = as_sample(entry);
+    let slope = slopes[sample.index];
+    if row == sample.user {
+        return slope * gap(sample, oct);
     }
-    return slopes[sample.w] * (f32(row == sample.z) - f32(row == sample.y)) * x[at.x];
+    return slope * (f32(row == sample.negative) - f32(row == sample.item)) * x[sample.user * OCTS + oct];
 }
 
-fn finish(task: vec4u, oct: u32, sum: Oct) {
-    gradient[task.x * OCTS + oct] += sum;
+fn finish(task: Task, oct: u32, sum: Oct) {
+    gradient[task.row * OCTS + oct] += sum;
 }

@@ -1,4 +1,4 @@
-// Joined to every kernel.
+// What every kernel imports: octs, the step, the rows that its batch selects, and random draws.
 //
 // Shapes: U users, I items, N = U + I nodes, B pairs in a batch, d values in a row. A table's rows are users, then
 // items, then entities. Rows are handled in octs of 8 values, and a kernel sees one slab of a table: OCTS of each
@@ -20,13 +20,28 @@ struct Step {
     most: f32,              // the most pairs that share an anchor
     share: f32,             // 1 / B
     adam: vec2f,            // step size, and 1/√(bias correction)
-    second_adam: vec2f,     // the same for the rows that TransE moves too
+    second_adam: vec2f,     // the same for the rows that an auxiliary pass moves too
     spare: vec2u,
 }
 var<uniform> step: Step;
 
 var<storage, read> marks: array<u32>;       // [N + 1] the stamp of the last step that selected each row
-var<storage, read> selected: array<vec4u>;  // [≤ N] row, pairs it anchors, times it is in the batch; users first
+var<storage, read> selected: array<vec4u>;  // [≤ N] a Selection for each selected row, users first
+
+struct Selection {
+    row: u32,
+    anchored: u32,  // the pairs of which it is the user or the positive item
+    uses: u32,      // the times that it is in the batch, as a negative item too
+}
+
+fn selection(place: u32) -> Selection {
+    let words = selected[place];
+    return Selection(words.x, words.y, words.z);
+}
+
+fn selected_rows() -> u32 {
+    return step.selected.x + step.selected.y;
+}
 
 fn is_selected(row: u32) -> bool {
     return marks[row] == step.stamp;
@@ -44,9 +59,12 @@ fn inner(a: Oct, b: Oct) -> f32 {
     return dot(a[0], b[0]) + dot(a[1], b[1]);
 }
 
+// The squared length below which a vector has no direction.
+const TOO_SHORT = 1e-16;
+
 // A vector too short to have a direction gets 0: its cosines are 0, and so are their gradients.
 fn inverse_length(squared: f32) -> f32 {
-    return select(inverseSqrt(max(squared, 1e-16)), 0.0, squared < 1e-16);
+    return select(inverseSqrt(max(squared, TOO_SHORT)), 0.0, squared < TOO_SHORT);
 }
 
 // Random bits for four keys. Every draw is a function of its key and a seed, so a backward pass recomputes its masks.

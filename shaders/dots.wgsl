@@ -4,6 +4,12 @@
 //   wanted(index) -> bool            false skips the products, leaving sums of zero
 //   products(index, oct) -> vec4f
 //   conclude(index, sums)            called once for every index, wanted or not
+//
+// Switches:
+//   SLABS     The table has several slabs.
+//   TEAMWORK  A team has several threads.
+
+#import common
 
 #arg count: u32
 
@@ -25,23 +31,23 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         }
     }
     #if TEAMWORK
-    lane_sums[thread] = sums;
-    workgroupBarrier();
+        lane_sums[thread] = sums;
+        workgroupBarrier();
     #end
     if index < args.count && lane == 0u {
         #if TEAMWORK
-        for (var other = 1u; other < LANES; other++) {
-            sums += lane_sums[thread + other];
-        }
+            for (var other = 1u; other < LANES; other++) {
+                sums += lane_sums[thread + other];
+            }
         #end
         #if SLABS
-        if args.first_oct > 0u {
-            sums += carried[index];
-        }
-        carried[index] = sums;
-        if args.first_oct + OCTS < args.row_octs {
-            return;
-        }
+            if args.first_oct > 0u {
+                sums += carried[index];
+            }
+            carried[index] = sums;
+            if args.first_oct + OCTS < args.row_octs {
+                return;
+            }
         #end
         conclude(index, sums);
     }

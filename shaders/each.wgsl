@@ -1,5 +1,7 @@
 // The frame of a kernel with one thread for each of `args.count` indices. The kernel defines `visit(index)`.
 
+#import common
+
 #arg count: u32
 
 @compute @workgroup_size(THREADS)

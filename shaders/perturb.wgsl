@@ -1,6 +1,8 @@
 // XSimGCL's noise, x + ε · sign(x) ⊙ n/‖n‖ with n uniform, fused into propagate.wgsl. It has no gradient of its own.
 // Each thread redraws its whole row's n to find the length, which is cheaper than a pass to store it.
 
+#import common
+
 #arg noise: f32       // ε
 #arg noise_salt: u32
 

@@ -1,6 +1,9 @@
 // keys[2r] = rᵀ W_e and keys[2r + 1] = rᵀ W_i, where W = [W_e ‖ W_i] is stored with W_e above W_i. With these, an
 // edge's attention logit is two dot products. The tables are small and never cut into slabs.
-// All run under each.wgsl, a thread for each value of the result, which they overwrite or (`add`) add to.
+// In each kernel a thread owns a value of the result, which it overwrites or, with `add`, adds to.
+
+#import common
+#import each
 
 #arg dim: u32
 #arg relations: u32

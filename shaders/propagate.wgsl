@@ -1,10 +1,26 @@
 // One layer of Xˡ⁺¹ = Â Xˡ, where Â[a, b] = scale[a] · scale[b] on the graph's edges.
 //
-// Between layers a row is carried already multiplied by its scale, so edges need no weights; with HALF it is carried as
-// bfloat16, whose range spares gradients any loss scaling. Sums are f32. Â is symmetric, so the backward pass is the
-// same sum with another ending. A chain of layers opens with a START dispatch, which sums nothing.
+// Between layers a row is carried already multiplied by its scale, so edges need no weights. Sums are f32. Â is
+// symmetric, so the backward pass is the same sum with another ending.
 //
-// Runs under segments.wgsl. An entry is four neighbours, padded with N. A task's payload is its row's scale.
+// An entry is four neighbours, padded with N, which stands for no node. A task's payload is its row's scale.
+//
+// Switches:
+//   HALF            Rows are carried as bfloat16, whose range spares gradients any loss scaling.
+//   START           This dispatch opens a chain of layers, and sums nothing.
+//   NEXT            Another dispatch follows, so the row is carried.
+//   DROPOUT         Edges are dropped, by a draw from the step's seed.
+//   NOISE           Rows get XSimGCL's noise.
+//   TO_SELECTED     Only the batch's selected rows are computed.
+//   FROM_SELECTED   The previous dispatch computed only those, and the others count as zero.
+//   OWN_ITEMS       Layer 0 takes its items from a table of their own.
+//   LAYER           This layer is stored; backward, it has a gradient of its own.
+//   LAYER_SELECTED  That gradient exists only at the selected rows.
+//   TOTAL           The total has a gradient.
+//   TOTAL_SELECTED  The total, or its gradient, exists only at the selected rows.
+
+#import common
+#import segments
 
 #arg users: u32
 #arg nodes: u32
@@ -15,15 +31,20 @@
 #if HALF
 alias Carried = vec4u;
 
+const SIGN = vec4u(0x80000000u);
+const QUIET_NAN = vec4u(0x7fc00000u);
+const UPPER_HALF = vec4u(0xffff0000u);
+const ROUNDING = 0x8000u;
+
 fn widen(v: Carried) -> Oct {
-    return Oct(bitcast<vec4f>(v << vec4u(16u)), bitcast<vec4f>(v & vec4u(0xffff0000u)));
+    return Oct(bitcast<vec4f>(v << vec4u(16u)), bitcast<vec4f>(v & UPPER_HALF));
 }
 
 fn narrow(v: Oct) -> Carried {
     // A NaN with every bit set would round up into zero, and hide a divergence.
-    let low = min(bitcast<vec4u>(v[0]), (bitcast<vec4u>(v[0]) & vec4u(0x80000000u)) | vec4u(0x7fc00000u));
-    let high = min(bitcast<vec4u>(v[1]), (bitcast<vec4u>(v[1]) & vec4u(0x80000000u)) | vec4u(0x7fc00000u));
-    return ((low + 0x8000u) >> vec4u(16u)) | ((high + 0x8000u) & vec4u(0xffff0000u));
+    let low = min(bitcast<vec4u>(v[0]), (bitcast<vec4u>(v[0]) & SIGN) | QUIET_NAN);
+    let high = min(bitcast<vec4u>(v[1]), (bitcast<vec4u>(v[1]) & SIGN) | QUIET_NAN);
+    return ((low + ROUNDING) >> vec4u(16u)) | ((high + ROUNDING) & UPPER_HALF);
 }
 #else
 alias Carried = Oct;
@@ -42,9 +63,9 @@ var<storage, read_write> next: array<Carried>;  // [N, OCTS]
 
 fn wanted(row: u32) -> bool {
     #if TO_SELECTED
-    return is_selected(row);
+        return is_selected(row);
     #else
-    return true;
+        return true;
     #end
 }
 
@@ -56,23 +77,27 @@ fn neighbour(row: u32, oct: u32) -> Oct {
 
 fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
     #if START
-    return Oct();
+        return Oct();
     #else
-    var others = entry;
-    #if DROPOUT
-    // Keyed on (user, item) whichever end is summing, which keeps Â symmetric.
-    let bits = draw4(salted(step.seed, args.salt), min(entry, vec4u(row)), max(entry, vec4u(row)));
-    others = select(vec4u(args.nodes), others, uniform4(bits) < vec4f(args.keep));
-    #end
-    #if FROM_SELECTED
-    let live = vec4(is_selected(others.x), is_selected(others.y), is_selected(others.z), is_selected(others.w));
-    others = select(vec4u(args.nodes), others, live);
-    #end
-    return neighbour(others.x, oct) + neighbour(others.y, oct) + neighbour(others.z, oct) + neighbour(others.w, oct);
+        var others = entry;
+        #if DROPOUT
+            // Keyed on (user, item) whichever end is summing, which keeps Â symmetric.
+            let bits = draw4(salted(step.seed, args.salt), min(entry, vec4u(row)), max(entry, vec4u(row)));
+            others = select(vec4u(args.nodes), others, uniform4(bits) < vec4f(args.keep));
+        #end
+        #if FROM_SELECTED
+            let live = vec4(is_selected(others.x), is_selected(others.y), is_selected(others.z), is_selected(others.w));
+            others = select(vec4u(args.nodes), others, live);
+        #end
+        let first_two = neighbour(others.x, oct) + neighbour(others.y, oct);
+        return first_two + neighbour(others.z, oct) + neighbour(others.w, oct);
     #end
 }
 
 #kernel forward
+#if NOISE
+#import perturb
+#end
 // Overwrites this LAYER and the carry for the NEXT, where asked. The total is overwritten at the START, then added to.
 var<storage, read> nodes: array<Oct>;        // [≥ N, OCTS]
 var<storage, read> items: array<Oct>;        // [I, OCTS] if there are OWN_ITEMS, these stand in for the item rows
@@ -81,39 +106,39 @@ var<storage, read_write> total: array<Oct>;  // [N, OCTS]
 
 fn start(row: u32, oct: u32) -> Oct {
     #if OWN_ITEMS
-    if row >= args.users {
-        return items[(row - args.users) * OCTS + oct];
-    }
+        if row >= args.users {
+            return items[(row - args.users) * OCTS + oct];
+        }
     #end
     return nodes[row * OCTS + oct];
 }
 
-fn finish(task: vec4u, oct: u32, sum: Oct) {
-    let at = task.x * OCTS + oct;
-    let scale = bitcast<f32>(task.w);
+fn finish(task: Task, oct: u32, sum: Oct) {
+    let at = task.row * OCTS + oct;
+    let scale = bitcast<f32>(task.payload);
     #if START
-    var value = start(task.x, oct);
+        var value = start(task.row, oct);
     #else
-    var value = scale / args.keep * sum;
+        var value = scale / args.keep * sum;
     #end
     #if NOISE
-    value = perturb(value, task.x, oct);
+        value = perturb(value, task.row, oct);
     #end
     #if NEXT
-    next[at] = narrow(scale * value);
+        next[at] = narrow(scale * value);
     #end
     #if LAYER
-    layer[at] = value;
+        layer[at] = value;
     #end
     #if TOTAL_SELECTED
-    if !is_selected(task.x) {
-        return;
-    }
+        if !is_selected(task.row) {
+            return;
+        }
     #end
     #if START
-    total[at] = args.weight * value;
+        total[at] = args.weight * value;
     #else
-    total[at] += args.weight * value;
+        total[at] += args.weight * value;
     #end
 }
 
@@ -128,35 +153,35 @@ var<storage, read> d_layer: array<Oct>;        // [N, OCTS]
 var<storage, read_write> d_nodes: array<Oct>;  // [≥ N, OCTS]
 var<storage, read_write> d_items: array<Oct>;  // [I, OCTS]
 
-fn finish(task: vec4u, oct: u32, sum: Oct) {
-    let at = task.x * OCTS + oct;
-    let scale = bitcast<f32>(task.w);
+fn finish(task: Task, oct: u32, sum: Oct) {
+    let at = task.row * OCTS + oct;
+    let scale = bitcast<f32>(task.payload);
     var value = scale / args.keep * sum;
     #if TOTAL
-    if !TOTAL_SELECTED || is_selected(task.x) {
-        value += args.weight * d_total[at];
-    }
+        if !TOTAL_SELECTED || is_selected(task.row) {
+            value += args.weight * d_total[at];
+        }
     #end
     #if LAYER
-    if !LAYER_SELECTED || is_selected(task.x) {
-        value += d_layer[at];
-    }
+        if !LAYER_SELECTED || is_selected(task.row) {
+            value += d_layer[at];
+        }
     #end
     #if NEXT
-    next[at] = narrow(scale * value);
+        next[at] = narrow(scale * value);
     #else
-    #if OWN_ITEMS
-    if task.x >= args.users {
-        if args.add_items != 0u {
-            value += d_items[at - args.users * OCTS];
+        #if OWN_ITEMS
+            if task.row >= args.users {
+                if args.add_items != 0u {
+                    value += d_items[at - args.users * OCTS];
+                }
+                d_items[at - args.users * OCTS] = value;
+                return;
+            }
+        #end
+        if args.add_nodes != 0u {
+            value += d_nodes[at];
         }
-        d_items[at - args.users * OCTS] = value;
-        return;
-    }
-    #end
-    if args.add_nodes != 0u {
-        value += d_nodes[at];
-    }
-    d_nodes[at] = value;
+        d_nodes[at] = value;
     #end
 }

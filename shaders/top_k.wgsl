@@ -1,9 +1,15 @@
 // Each user's k best items by dot product, with no score matrix. Equal scores go to the lower item index.
 // C users in a piece; rows are QUADS wide.
+//
+// Switches:
+//   TRANSPOSED  `pack` lays rows side by side, as `select` reads its users.
+//   STAGED      `select` copies items to workgroup memory, SPAN quads of each at a time.
+
+#import common
 
 #kernel pack
-// Copies rows of a slab into a piece with whole rows; users are TRANSPOSED, so that a workgroup reads them side by side.
-// Runs under each.wgsl, over the piece's quads.
+#import each
+// Copies rows of a slab into a piece with whole rows. A thread owns a quad.
 #arg rows: u32
 
 var<storage, read> x: array<vec4f>;             // [N, 2 · OCTS]
@@ -19,7 +25,6 @@ fn visit(index: u32) {
 
 #kernel select
 // A thread owns a user, scores a window of items 32 at a time, and keeps the best in a heap whose root is the worst.
-// Items are STAGED in workgroup memory, SPAN quads of each at a time.
 #arg users: u32       // C
 #arg k: u32
 #arg piece_item: u32  // the first item in `items`
@@ -39,26 +44,40 @@ const BLANK = vec2u(0xff7fffffu, NO_ITEM);  // the lowest finite score
 var<workgroup> staged: array<vec4f, RUN * SPAN>;
 #end
 
-fn is_worse(a: vec2u, b: vec2u) -> bool {
-    return bitcast<f32>(a.x) < bitcast<f32>(b.x) || (bitcast<f32>(a.x) == bitcast<f32>(b.x) && a.y > b.y);
+struct Entry {
+    score: f32,
+    item: u32,
+}
+
+fn as_entry(stored: vec2u) -> Entry {
+    let words = stored ^ BLANK;
+    return Entry(bitcast<f32>(words.x), words.y);
+}
+
+fn as_stored(entry: Entry) -> vec2u {
+    return vec2u(bitcast<u32>(entry.score), entry.item) ^ BLANK;
+}
+
+fn is_worse(a: Entry, b: Entry) -> bool {
+    return a.score < b.score || (a.score == b.score && a.item > b.item);
 }
 
 // Replaces the root, and returns the new root's score.
-fn replace_worst(user: u32, entry: vec2u) -> f32 {
+fn replace_worst(user: u32, entry: Entry) -> f32 {
     var at = 0u;
     for (var child = 1u; child < args.k; child = 2u * at + 1u) {
-        var worse = heaps[child * args.users + user] ^ BLANK;
-        let sibling = heaps[min(child + 1u, args.k - 1u) * args.users + user] ^ BLANK;
-        let right = is_worse(sibling, worse);
-        worse = select(worse, sibling, right);
-        if !is_worse(worse, entry) {
+        let left = heaps[child * args.users + user];
+        let right = heaps[min(child + 1u, args.k - 1u) * args.users + user];
+        let goes_right = is_worse(as_entry(right), as_entry(left));
+        let worse = select(left, right, goes_right);
+        if !is_worse(as_entry(worse), entry) {
             break;
         }
-        heaps[at * args.users + user] = worse ^ BLANK;
-        at = child + u32(right);
+        heaps[at * args.users + user] = worse;
+        at = child + u32(goes_right);
     }
-    heaps[at * args.users + user] = entry ^ BLANK;
-    return bitcast<f32>(heaps[user].x ^ BLANK.x);
+    heaps[at * args.users + user] = as_stored(entry);
+    return as_entry(heaps[user]).score;
 }
 
 // The place of the user's first hidden item in or after the window.
@@ -82,7 +101,7 @@ fn hidden_at(at: u32, end: u32) -> u32 {
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     let inside = group_index(group) * THREADS + thread < args.users;
     let user = min(group_index(group) * THREADS + thread, args.users - 1u);
-    var threshold = bitcast<f32>(heaps[user].x ^ BLANK.x);
+    var threshold = as_entry(heaps[user]).score;
     let hidden_end = hidden[user + 1u];
     var cursor = first_hidden(user);
     var next_hidden = hidden_at(cursor, hidden_end);
@@ -91,32 +110,33 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         let first = (base - args.piece_item) * QUADS;
         var scores: array<f32, RUN>;
         #unroll c RUN
-        scores[c] = 0.0;
+            scores[c] = 0.0;
         #end
         for (var span = 0u; span < QUADS; span += SPAN) {
             #if STAGED
-            workgroupBarrier();
-            for (var at = thread; at < RUN * SPAN; at += THREADS) {
-                staged[at] = items[first + at / SPAN * QUADS + min(span + at % SPAN, QUADS - 1u)];
-            }
-            workgroupBarrier();
+                workgroupBarrier();
+                for (var at = thread; at < RUN * SPAN; at += THREADS) {
+                    staged[at] = items[first + at / SPAN * QUADS + min(span + at % SPAN, QUADS - 1u)];
+                }
+                workgroupBarrier();
             #end
             for (var quad = span; quad < min(span + SPAN, QUADS); quad++) {
                 let mine = users[quad * args.users + user];
                 #unroll c RUN
-                #if STAGED
-                let other = staged[c * SPAN + quad - span];
-                #else
-                let other = items[first + c * QUADS + quad];
-                #end
-                scores[c] = fma(mine.w, other.w, fma(mine.z, other.z, fma(mine.y, other.y, fma(mine.x, other.x, scores[c]))));
+                    #if STAGED
+                        let other = staged[c * SPAN + quad - span];
+                    #else
+                        let other = items[first + c * QUADS + quad];
+                    #end
+                    let halfway = fma(mine.y, other.y, fma(mine.x, other.x, scores[c]));
+                    scores[c] = fma(mine.w, other.w, fma(mine.z, other.z, halfway));
                 #end
             }
         }
 
         var candidates = 0u;
         #unroll c RUN
-        candidates |= u32(scores[c] > threshold) << c;
+            candidates |= u32(scores[c] > threshold) << c;
         #end
         candidates &= select(0u, allowed[base / RUN], inside);
         while next_hidden < base + RUN {
@@ -129,10 +149,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
             let bit = firstTrailingBit(candidates);
             var score = 0.0;
             #unroll c RUN
-            score = select(score, scores[c], bit == c);
+                score = select(score, scores[c], bit == c);
             #end
             if score > threshold {
-                threshold = replace_worst(user, vec2u(bitcast<u32>(score), base + bit));
+                threshold = replace_worst(user, Entry(score, base + bit));
             }
         }
     }

@@ -1,15 +1,31 @@
 // loss = mean softplus(‖x_h + r − x_t‖₁ − ‖x_h + r − x_t′‖₁)
+//
+// Switches:
+//   RELATIONS  `backward` finds the relations' gradient, and not the nodes'.
+
+#import common
 
 var<storage, read> x: array<Oct>;          // [nodes, OCTS]
 var<storage, read> relations: array<Oct>;  // [relations, whole rows]
-var<storage, read> samples: array<vec4u>;  // [B] rows h, t, t′, and the relation
+var<storage, read> samples: array<vec4u>;  // [B] a Triple each
 
-// x_h + r − x_t and x_h + r − x_t′.
-fn gaps(index: u32, oct: u32) -> array<Oct, 2> {
-    let sample = samples[index];
-    let at = sample * OCTS + oct;
-    let moved = x[at.x] + relations[sample.w * args.row_octs + args.first_oct + oct];
-    return array(moved - x[at.y], moved - x[at.z]);
+struct Triple {
+    head: u32,        // these three are rows of x
+    tail: u32,
+    false_tail: u32,
+    relation: u32,
+}
+
+struct Gaps {
+    to_tail: Oct,        // x_h + r − x_t
+    to_false_tail: Oct,  // x_h + r − x_t′
+}
+
+fn gaps(index: u32, oct: u32) -> Gaps {
+    let words = samples[index];
+    let triple = Triple(words.x, words.y, words.z, words.w);
+    let moved = x[triple.head * OCTS + oct] + relations[triple.relation * args.row_octs + args.first_oct + oct];
+    return Gaps(moved - x[triple.tail * OCTS + oct], moved - x[triple.false_tail * OCTS + oct]);
 }
 
 fn signs(v: Oct) -> Oct {
@@ -17,14 +33,21 @@ fn signs(v: Oct) -> Oct {
 }
 
 #kernel forward
-// Ends in margin.wgsl.
+#import margin
+
+fn l1_norm(v: Oct) -> f32 {
+    return inner(v, signs(v));
+}
+
 fn products(index: u32, oct: u32) -> vec4f {
     let gap = gaps(index, oct);
-    return vec4f(inner(gap[0], signs(gap[0])) - inner(gap[1], signs(gap[1])), 0.0, 0.0, 0.0);
+    return vec4f(l1_norm(gap.to_tail) - l1_norm(gap.to_false_tail), 0.0, 0.0, 0.0);
 }
 
 #kernel backward
-// Runs under segments.wgsl, over each node's or (RELATIONS) relation's samples (h, t, t′, index). Adds to the gradient.
+#import segments
+// Sums over each node's or relation's samples. An entry is the rows of h, t and t′, and then the sample's index.
+// Adds to the gradient.
 var<storage, read> slopes: array<f32>;
 var<storage, read_write> gradient: array<Oct>;
 
@@ -32,12 +55,17 @@ fn wanted(row: u32) -> bool {
     return true;
 }
 
-fn term(sample: vec4u, row: u32, oct: u32) -> Oct {
-    let gap = gaps(sample.w, oct);
-    let roles = select(vec3f(sample.xyz == vec3u(row)), vec3f(1.0, 0.0, 0.0), RELATIONS);
-    return slopes[sample.w] * ((roles.x - roles.y) * signs(gap[0]) - (roles.x - roles.z) * signs(gap[1]));
+fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
+    let index = entry.w;
+    let gap = gaps(index, oct);
+    // A node may have several roles in one sample. A relation moves the gaps as a head does.
+    let as_head = f32(RELATIONS || row == entry.x);
+    let as_tail = f32(!RELATIONS && row == entry.y);
+    let as_false_tail = f32(!RELATIONS && row == entry.z);
+    let pull = (as_head - as_tail) * signs(gap.to_tail) - (as_head - as_false_tail) * signs(gap.to_false_tail);
+    return slopes[index] * pull;
 }
 
-fn finish(task: vec4u, oct: u32, sum: Oct) {
-    gradient[select(task.x * OCTS, task.x * args.row_octs + args.first_oct, RELATIONS) + oct] += sum;
+fn finish(task: Task, oct: u32, sum: Oct) {
+    gradient[select(task.row * OCTS, task.row * args.row_octs + args.first_oct, RELATIONS) + oct] += sum;
 }

@@ -1,12 +1,13 @@
 //! Assembles a kernel's WGSL and reads its interface back with naga.
 //!
-//! A kernel's source is a generated header of constants, its libraries, and its own file, with these directives:
+//! A kernel's source is a generated header of constants, and then its own file, with these directives:
 //!
 //! | Line | Meaning |
 //! |---|---|
 //! | `#kernel NAME` | Starts one kernel's section. Text before the first section is shared by all. |
+//! | `#import NAME` | Joins one of the shared files in `shaders/`, once: `common`, or a frame such as `each`. |
 //! | `#arg NAME: TYPE` | Declares `args.NAME`, a `u32` or `f32` that the dispatch sets. |
-//! | `#if FLAG`, `#if !FLAG`, `#else`, `#end` | Keeps lines by a `bool` constant. |
+//! | `#if FLAG`, `#if !FLAG`, `#else`, `#end` | Keeps lines by a `bool` constant: a switch, which the file's opening comment explains. |
 //! | `#unroll NAME COUNT`, `#end` | Writes a block out `COUNT` (a constant) times, with `NAME` counting from 0. |
 //!
 //! Unrolled arrays live in registers whatever the driver's heuristics, and use none of the loop iterations that older
@@ -19,6 +20,18 @@ use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
 use super::dispatch::Variant;
 use super::{Dispatch, Scalar};
+
+/// The files that `#import` can name.
+const LIBRARIES: [Shader; 8] = [
+    Shader { name: "common", source: include_str!("../../shaders/common.wgsl") },
+    Shader { name: "samples", source: include_str!("../../shaders/samples.wgsl") },
+    Shader { name: "lists", source: include_str!("../../shaders/lists.wgsl") },
+    Shader { name: "each", source: include_str!("../../shaders/each.wgsl") },
+    Shader { name: "dots", source: include_str!("../../shaders/dots.wgsl") },
+    Shader { name: "segments", source: include_str!("../../shaders/segments.wgsl") },
+    Shader { name: "margin", source: include_str!("../../shaders/margin.wgsl") },
+    Shader { name: "perturb", source: include_str!("../../shaders/perturb.wgsl") },
+];
 
 /// A WGSL file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -91,14 +104,9 @@ impl Assembled {
 impl Variant {
     fn source(&self) -> String {
         let mut lines = Vec::new();
+        let mut joined = Vec::new();
         for shader in self.libraries.iter().chain([&self.shader]) {
-            let mut section = None;
-            let mut kept = shader.source.lines().filter(|line| {
-                let starts = line.strip_prefix("#kernel ");
-                section = starts.or(section);
-                starts.is_none() && section.is_none_or(|name| name == self.kernel)
-            });
-            lines.extend(self.expand(&mut kept).0);
+            self.join(shader, &mut joined, &mut lines);
         }
         let (enables, lines): (Vec<_>, Vec<_>) = lines.iter().partition(|line| line.starts_with("enable "));
         let mut source: String = enables.iter().map(|line| format!("{line}\n")).collect();
@@ -109,16 +117,17 @@ impl Variant {
                 Scalar::Real(bits) => writeln!(source, "const {name} = {:e}f;", f32::from_bits(bits)),
             };
         }
-        let (args, lines): (Vec<_>, Vec<_>) = lines.into_iter().partition(|line: &&String| line.starts_with("#arg "));
+        let (args, lines): (Vec<_>, Vec<_>) =
+            lines.into_iter().partition(|line: &&String| line.trim_start().starts_with("#arg "));
         if !args.is_empty() {
-            let members = args.iter().filter_map(|line| line["#arg ".len()..].split("//").next());
+            let members = args.iter().filter_map(|line| line.trim_start()["#arg ".len()..].split("//").next());
             let members: Vec<_> = members.map(str::trim).collect();
             let _ = writeln!(source, "struct Args {{ {} }}", members.join(", "));
             let _ = writeln!(source, "@group(0) @binding(0) var<uniform> args: Args;");
         }
         let mut binding = 1;
         for line in lines {
-            if line.starts_with("var<storage") || line.starts_with("var<uniform") {
+            if ["var<storage", "var<uniform"].iter().any(|start| line.trim_start().starts_with(start)) {
                 let _ = write!(source, "@group(0) @binding({binding}) ");
                 binding += 1;
             }
@@ -127,11 +136,39 @@ impl Variant {
         source
     }
 
+    /// Appends this kernel's part of a file, with whatever that imports, unless the file has already been `joined`.
+    fn join(&self, shader: &Shader, joined: &mut Vec<Shader>, out: &mut Vec<String>) {
+        if joined.contains(shader) {
+            return;
+        }
+        joined.push(*shader);
+        let mut section = None;
+        let mut kept = shader.source.lines().filter(|line| {
+            let starts = line.strip_prefix("#kernel ").map(str::trim);
+            section = starts.or(section);
+            starts.is_none() && section.is_none_or(|name| name == self.kernel)
+        });
+        for line in self.expand(&mut kept).0 {
+            let Some(name) = line.trim_start().strip_prefix("#import ") else {
+                out.push(line);
+                continue;
+            };
+            let name = name.split_whitespace().next().unwrap_or_default();
+            let library = LIBRARIES.iter().find(|library| library.name == name);
+            self.join(
+                library.unwrap_or_else(|| panic!("shader {}: there is no `{name}` to import", shader.name)),
+                joined,
+                out,
+            );
+        }
+    }
+
     /// Expands lines up to the `#else` or `#end` that closes this block, and says whether it was `#else`.
     fn expand(&self, lines: &mut dyn Iterator<Item = &str>) -> (Vec<String>, bool) {
         let mut out = Vec::new();
         while let Some(line) = lines.next() {
-            if !line.trim_start().starts_with('#') || line.starts_with("#arg ") {
+            let text = line.trim_start();
+            if !text.starts_with('#') || text.starts_with("#arg ") || text.starts_with("#import ") {
                 out.push(line.to_owned());
                 continue;
             }

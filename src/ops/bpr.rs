@@ -8,8 +8,7 @@ pub fn bpr(tape: &mut Tape, x: &Table) {
     let pairs = context.shape.pairs;
     let (slopes, loss) = (tape.buffer(4 * pairs), tape.term("bpr", |tape| tape.loss(pairs)));
     for slab in &x.slabs {
-        let forward =
-            context.kernel(shader!("bpr"), "forward").with(shader!("margin")).bind("samples", &context.batch.samples);
+        let forward = context.kernel(shader!("bpr"), "forward").bind("samples", &context.batch.samples);
         tape.push(context.dots(
             forward.bind("x", &slab.buffer).bind("slopes", &slopes).bind("loss", &loss),
             slab,

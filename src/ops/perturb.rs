@@ -8,5 +8,5 @@ pub(super) fn perturb(context: &Context, layer: Dispatch, epsilon: f32) -> Dispa
     if epsilon == 0.0 {
         return layer.constant("NOISE", false);
     }
-    layer.with(shader!("perturb")).constant("NOISE", true).arg("noise", epsilon).arg("noise_salt", context.salts(1))
+    layer.constant("NOISE", true).arg("noise", epsilon).arg("noise_salt", context.salts(1))
 }

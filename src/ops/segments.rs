@@ -104,7 +104,6 @@ impl Tape {
         let (threads, lanes) = (threads(&profile), lanes(slab.octs));
         let chunk_sums = self.context.scratch("hubs' partial sums", segments.chunks * slab.octs * OCT_BYTES);
         let kernel = kernel
-            .with(shader!("segments"))
             .on(slab)
             .constant("THREADS", threads)
             .constant("LANES", lanes)

@@ -82,7 +82,7 @@ pub fn transe(tape: &mut Tape, x: &Table, relations: &Table, capacity: usize) ->
         let kernel = context.kernel(shader!("transe"), name).bind("samples", &batch.samples);
         kernel.bind("relations", relations.slab(0)).bind("slopes", &slopes)
     };
-    let (forward, backward) = (kernel("forward").with(shader!("margin")).bind("loss", &loss), kernel("backward"));
+    let (forward, backward) = (kernel("forward").bind("loss", &loss), kernel("backward"));
     for slab in &x.slabs {
         tape.push(context.dots(forward.clone().bind("x", &slab.buffer), slab, capacity, 4));
     }
