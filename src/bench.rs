@@ -10,7 +10,7 @@ use crate::data::{Dataset, Split};
 use crate::gpu::{Dispatch, Gpu, Stream, footprint};
 use crate::models::Learner;
 use crate::rank::{Metrics, Ranking};
-use crate::train::Engine;
+use crate::train::{Engine, trust_kernels};
 
 /// Runs of a step, of which each dispatch's fastest counts.
 const REPEATS: usize = 3;
@@ -55,10 +55,10 @@ pub struct Timing {
     pub by_kernel: Vec<KernelTime>,
 }
 
-/// Trains `epochs` epochs, at least one, on the training pairs, and times them. It uses the kernels that `gpu` has on,
-/// so pass it through [`crate::train::trust`] first.
+/// Trains `epochs` epochs, at least one, on the training pairs, and times them.
 pub fn time_model(gpu: &Gpu, learner: &Learner, data: &Dataset, split: &Split, epochs: usize) -> Result<Timing> {
     let start = Instant::now();
+    let gpu = &trust_kernels(gpu, learner.settings.common().dim, learner.temperature())?.0;
     let mut engine = Engine::new(gpu, learner, data, Arc::new(split.train.clone()), |_| Vec::new())?;
     let ranking =
         Ranking { vectors: &engine.network.finals.1, hidden: &split.train, allowed: None, k: 20 }.plan(&gpu.profile);

@@ -7,7 +7,7 @@ use clap::Args;
 use recgraph::bench::{Timing, time_model};
 use recgraph::data::{SplitOptions, generate, limits};
 use recgraph::gpu::{Gpu, GpuOptions};
-use recgraph::train::{Config, trust};
+use recgraph::train::Config;
 use recgraph::{Error, Result};
 use serde_json::json;
 
@@ -72,7 +72,7 @@ impl Bench {
         let epochs = config.settings.get("epochs").map_or(USUAL_EPOCHS, |epochs| epochs.number() as usize);
         for model in config.model.as_deref().map_or(USUAL_MODELS.to_vec(), |model| vec![model]) {
             let plan = Config { model: Some(model.into()), ..config.clone() }.plan(&data)?;
-            let timing = time_model(&trust(&gpu, &plan)?.0, &plan.learner(), &data, &split, epochs)?;
+            let timing = time_model(&gpu, &plan.learner(), &data, &split, epochs)?;
             if self.json { output::event("bench", &timing) } else { print(&timing) }?;
         }
         Ok(())

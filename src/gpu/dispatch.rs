@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Buffer, Shader};
+use super::{Buffer, Gpu, Shader};
 
 /// A constant or argument of a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,10 +40,14 @@ pub(super) struct Variant {
     pub kernel: &'static str,
     pub libraries: Vec<Shader>,
     pub constants: BTreeMap<&'static str, Scalar>,
+    /// See [`Dispatch::is_trusted`].
+    pub trusted: bool,
 }
 
 /// One launch of a kernel. Buffers and arguments are matched to the shader's declarations by name; those that this
 /// variant of the kernel does not use are ignored.
+///
+/// One that an operation has recorded is sealed: the methods that would change it panic.
 #[derive(Clone)]
 #[must_use]
 pub struct Dispatch {
@@ -51,6 +55,7 @@ pub struct Dispatch {
     pub(super) args: BTreeMap<&'static str, Scalar>,
     pub(super) buffers: BTreeMap<&'static str, Buffer>,
     pub(super) grid: [u32; 3],
+    sealed: bool,
     /// Bytes that it reads and writes, by the operation's own count.
     pub bytes: f64,
     /// Floating-point operations that it does, by the operation's own count.
@@ -63,31 +68,60 @@ impl Dispatch {
 
     /// A launch of the section `#kernel NAME` of `shader`.
     pub fn new(shader: Shader, kernel: &'static str) -> Dispatch {
-        let variant = Variant { shader, kernel, libraries: Vec::new(), constants: BTreeMap::new() };
-        Dispatch { variant, args: BTreeMap::new(), buffers: BTreeMap::new(), grid: [1; 3], bytes: 0.0, flops: 0.0 }
+        let variant = Variant { shader, kernel, libraries: Vec::new(), constants: BTreeMap::new(), trusted: false };
+        Dispatch {
+            variant,
+            args: BTreeMap::new(),
+            buffers: BTreeMap::new(),
+            grid: [1; 3],
+            sealed: false,
+            bytes: 0.0,
+            flops: 0.0,
+        }
     }
 
-    /// Joins another file's source to the kernel's.
-    pub fn with(mut self, library: Shader) -> Dispatch {
-        self.variant.libraries.push(library);
+    /// Whether a built-in operation made it and checked its shapes, so that it may run without bounds checks.
+    pub fn is_trusted(&self) -> bool {
+        self.variant.trusted
+    }
+
+    /// Vouches that every index stays in bounds. The dispatch must be sealed before another crate can see it.
+    pub(crate) fn trusted(mut self) -> Dispatch {
+        self.variant.trusted = true;
+        self
+    }
+
+    /// Forbids changes, which would void the checks that were made.
+    pub(crate) fn sealed(self) -> Dispatch {
+        Dispatch { sealed: true, ..self }
+    }
+
+    fn unsealed(&mut self) -> &mut Dispatch {
+        assert!(!self.sealed, "{} has been recorded, and cannot be changed", self.label());
+        self
+    }
+
+    /// Joins another file's source to the kernel's, as `#import` does.
+    pub(crate) fn with(mut self, library: Shader) -> Dispatch {
+        self.unsealed().variant.libraries.push(library);
         self
     }
 
     /// Sets a compile-time constant. Each distinct value costs a pipeline.
     pub fn constant(mut self, name: &'static str, value: impl Into<Scalar>) -> Dispatch {
-        self.variant.constants.insert(name, value.into());
+        self.unsealed().variant.constants.insert(name, value.into());
         self
     }
 
     /// Sets one of the kernel's `#arg`s.
     pub fn arg(mut self, name: &'static str, value: impl Into<Scalar>) -> Dispatch {
-        self.args.insert(name, value.into());
+        self.unsealed().args.insert(name, value.into());
         self
     }
 
     /// Binds a buffer.
     pub fn bind(mut self, name: &'static str, buffer: &Buffer) -> Dispatch {
-        self.buffers.insert(name, buffer.clone());
+        self.unsealed().buffers.insert(name, buffer.clone());
         self
     }
 
@@ -98,7 +132,8 @@ impl Dispatch {
 
     /// Launches at least `groups` workgroups, `y` times over.
     pub fn grid(mut self, groups: usize, y: usize) -> Dispatch {
-        self.grid = [groups.min(Self::GROUPS_PER_ROW), y, groups.div_ceil(Self::GROUPS_PER_ROW)].map(|n| n as u32);
+        self.unsealed().grid =
+            [groups.min(Self::GROUPS_PER_ROW), y, groups.div_ceil(Self::GROUPS_PER_ROW)].map(|n| n as u32);
         self
     }
 
@@ -111,5 +146,14 @@ impl Dispatch {
     /// `file.kernel`.
     pub fn label(&self) -> String {
         format!("{}.{}", self.variant.shader.name, self.variant.kernel)
+    }
+}
+
+impl Gpu {
+    /// This device, with bounds checks on if any of these dispatches is not trusted.
+    pub(crate) fn checked_for<'a>(&self, dispatches: impl IntoIterator<Item = &'a Dispatch>) -> Gpu {
+        let mut gpu = self.clone();
+        gpu.checked |= !dispatches.into_iter().all(Dispatch::is_trusted);
+        gpu
     }
 }

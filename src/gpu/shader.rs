@@ -86,6 +86,14 @@ impl Dispatch {
 }
 
 impl Assembled {
+    /// The names of the buffers that it declares as writable.
+    pub(crate) fn writable(&self) -> impl Iterator<Item = &str> {
+        let variables = self.module.global_variables.iter().map(|(_, variable)| variable);
+        let stores =
+            |space| matches!(space, naga::AddressSpace::Storage { access } if access != naga::StorageAccess::LOAD);
+        variables.filter(move |variable| stores(variable.space)).filter_map(|variable| variable.name.as_deref())
+    }
+
     pub(super) fn slots(&self) -> Vec<Slot> {
         let used = self.module.global_variables.iter().filter(|(at, _)| !self.info.get_entry_point(0)[*at].is_empty());
         let slot = |variable: &naga::GlobalVariable| {

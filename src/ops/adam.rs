@@ -34,6 +34,9 @@ pub fn adam_clock(lr: f64, count: u64) -> [f32; 2] {
 
 /// Moves `rows` of a parameter. Rows from `second_clock` on use [`super::Step::second_adam`].
 pub fn adam(tape: &mut Tape, parameter: &Parameter, rows: Range<usize>, second_clock: usize) {
+    for state in [&parameter.means, &parameter.squares] {
+        state.expect("adam", parameter.values.rows, parameter.values.layout);
+    }
     let (context, gradient) = (tape.context.clone(), tape.gradient(&parameter.values, rows.clone()));
     let update = context
         .kernel(shader!("adam"), "update")

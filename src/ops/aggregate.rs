@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::segments::{CHUNK, Quad, Segment, Segments, lay_out};
-use super::{Context, Table, Tape};
+use super::{Context, Layout, Table, Tape};
 use crate::gpu::Buffer;
 
 /// The facts that feed the aggregator, by item, by tail and by key.
@@ -39,6 +39,7 @@ impl Facts {
             let [item, tail, relation] = fact.map(|index| index as usize);
             item < items.len() && (items.start..table_rows).contains(&tail) && relation < relations
         };
+        assert!(!items.is_empty() && items.end <= table_rows);
         assert!(facts.iter().all(fits) && facts.is_sorted_by_key(|fact| fact[0]));
         assert!(facts.chunk_by(|a, b| a[0] == b[0]).all(|run| run.len() <= Facts::MOST_PER_ITEM));
         let facts: Vec<Quad> =
@@ -92,7 +93,8 @@ pub struct Aggregated {
 /// `x̃_i = x_i + Σ α x_e` over the facts in `view`, with `keys` from [`super::project`]. `dropout` is rounded to a
 /// multiple of 1/256, which lets one hash decide four values.
 pub fn aggregate(tape: &mut Tape, facts: &Facts, x: &Table, keys: &Table, view: FactView, dropout: f32) -> Aggregated {
-    assert_eq!((x.rows, keys.rows), (facts.table_rows, 2 * facts.relations));
+    x.expect("aggregate", facts.table_rows, x.layout);
+    keys.expect("aggregate", 2 * facts.relations, Layout::whole(x.layout.dim));
     let (context, facts, x, keys) = (tape.context.clone(), facts.clone(), x.clone(), keys.clone());
     let (items, count, profile) = (facts.items.len(), facts.count, context.profile);
     let out = tape.table(items, x.layout);

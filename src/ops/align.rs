@@ -4,6 +4,9 @@ use super::{Anchors, Table, Tape};
 
 /// Adds `−cos(anchor, positive) / τ` on both sides to the loss: a mean over pairs, or over `distinct` anchors.
 pub(super) fn align(tape: &mut Tape, anchors: &Anchors, table: &Table, tau: f32, distinct: bool) {
+    // Every set of anchors comes through here, so these checks cover InfoNCE's denominator too.
+    tape.context.expect_nodes("info_nce", &anchors.rows);
+    tape.context.expect_nodes("info_nce", table);
     let (context, anchors, table) = (tape.context.clone(), anchors.clone(), table.clone());
     let count = 2 * context.shape.pairs;
     let (slopes, loss) = (tape.buffer(16 * count), tape.loss(count));

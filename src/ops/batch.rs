@@ -29,9 +29,9 @@ pub struct Step {
     pub most: f32,
     /// One over `pairs`.
     pub share: f32,
-    /// [`super::adam_clock`] for rows that move only in the main steps.
+    /// Adam's step size and correction, for rows that move only in the main steps.
     pub adam: [f32; 2],
-    /// [`super::adam_clock`] for rows that an auxiliary pass moves too.
+    /// The same for rows that an auxiliary pass moves too.
     pub second_adam: [f32; 2],
     /// Rounds the size up to a multiple of 16 bytes.
     pub spare: [u32; 2],
@@ -39,13 +39,19 @@ pub struct Step {
 
 impl Step {
     /// Queues this step's upload.
+    ///
+    /// # Panics
+    /// If it counts more rows than the context's batches have: shaders do not check.
     pub fn write(&self, stream: &mut Stream, context: &Context) -> Result<()> {
+        let selected = self.selected[0] as usize + self.selected[1] as usize;
+        let fits = selected <= context.shape.selected() && (0..2).all(|side| self.anchors[side] <= self.selected[side]);
+        assert!(fits, "the step counts more rows than a batch has");
         stream.write(&context.step, &[*self])
     }
 }
 
 /// The sizes that bound every batch.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct BatchShape {
     /// Users, who have the first rows of a table of nodes.
     pub users: usize,
@@ -103,6 +109,7 @@ impl BatchBuffers {
 pub struct Batch {
     /// Its counts. The caller fills in the seeds, the stamp and Adam's clocks.
     pub step: Step,
+    shape: BatchShape,
     samples: Vec<Quad>,
     selected: Vec<Quad>,
     drawn: Vec<u32>,
@@ -162,11 +169,12 @@ impl Batch {
             most: selected.iter().map(|row| row[1]).max().unwrap_or(1) as f32,
             ..Step::default()
         };
-        Batch { step, samples, selected, drawn, by_row }
+        Batch { step, shape: *shape, samples, selected, drawn, by_row }
     }
 
     /// Queues this batch's upload.
     pub fn write(&self, stream: &mut Stream, context: &Context) -> Result<()> {
+        assert!(self.shape == context.shape, "the batch was made for another shape");
         self.step.write(stream, context)?;
         stream.write(&context.batch.samples, &self.samples)?;
         stream.write(&context.batch.selected, &self.selected)?;

@@ -4,6 +4,7 @@ use super::{Table, Tape};
 
 /// Adds `mean softplus(x_u · (x_j − x_i))` over the batch to the loss.
 pub fn bpr(tape: &mut Tape, x: &Table) {
+    tape.context.expect_nodes("bpr", x);
     let (context, x) = (tape.context.clone(), x.clone());
     let pairs = context.shape.pairs;
     let (slopes, loss) = (tape.buffer(4 * pairs), tape.term("bpr", |tape| tape.loss(pairs)));

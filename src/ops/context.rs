@@ -2,46 +2,79 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::ops::Deref;
 use std::rc::Rc;
 
 use super::batch::BatchBuffers;
-use super::{BatchShape, Layout, Step};
+use super::{BatchShape, Layout, Step, Table};
 use crate::gpu::{Buffer, Dispatch, Profile, Shader};
 
 /// The sizes, the batch's buffers and the working memory behind a set of tapes that run one at a time.
 pub struct Context {
-    /// How kernels are shaped.
-    pub profile: Profile,
-    /// The counts of users, items and pairs.
-    pub shape: BatchShape,
-    /// How tables of nodes are cut.
-    pub layout: Layout,
+    sizes: Sizes,
     pub(super) step: Buffer,
     pub(super) batch: BatchBuffers,
     pool: RefCell<HashMap<(String, usize), Buffer>>,
     salts: Cell<usize>,
 }
 
-/// A kernel joined to `common.wgsl`.
-pub(crate) fn kernel(shader: Shader, name: &'static str) -> Dispatch {
+/// What a [`Context`] was made for. Its buffers are sized by these, so they can be read but not changed.
+pub struct Sizes {
+    /// How kernels are shaped.
+    pub profile: Profile,
+    /// The counts of users, items and pairs.
+    pub shape: BatchShape,
+    /// How tables of nodes are cut.
+    pub layout: Layout,
+}
+
+impl Deref for Context {
+    type Target = Sizes;
+
+    fn deref(&self) -> &Sizes {
+        &self.sizes
+    }
+}
+
+/// A kernel with what `common.wgsl` needs.
+pub(super) fn plain_kernel(shader: Shader, name: &'static str) -> Dispatch {
     let kernel = Dispatch::new(shader, name).with(shader!("common"));
     kernel.constant("GROUPS_PER_ROW", Dispatch::GROUPS_PER_ROW).arg("first_oct", 0).arg("row_octs", 0)
+}
+
+/// A kernel of a built-in operation, which must keep every index in bounds.
+pub(super) fn kernel(shader: Shader, name: &'static str) -> Dispatch {
+    plain_kernel(shader, name).trusted()
 }
 
 impl Context {
     /// A context for tables of `dim` columns whose rows are the users, the items and `entities` more.
     pub fn new(profile: Profile, shape: BatchShape, entities: usize, dim: usize) -> Rc<Context> {
+        assert!(shape.pairs == 0 || shape.users.min(shape.items) > 0, "a batch needs a user and an item");
         let layout = Layout::fitting(shape.nodes() + entities, dim, profile.binding);
         let (step, batch) = (Buffer::zeros("step", size_of::<Step>()), BatchBuffers::new(&shape));
-        Rc::new(Context { profile, shape, layout, step, batch, pool: RefCell::default(), salts: Cell::new(0) })
+        Rc::new(Context {
+            sizes: Sizes { profile, shape, layout },
+            step,
+            batch,
+            pool: RefCell::default(),
+            salts: Cell::new(0),
+        })
     }
 
-    /// A kernel with access to the step and its selection.
+    /// A built-in kernel with access to the step and its selection.
     pub(super) fn kernel(&self, shader: Shader, name: &'static str) -> Dispatch {
-        kernel(shader, name)
-            .bind("step", &self.step)
-            .bind("marks", &self.batch.marks)
-            .bind("selected", &self.batch.selected)
+        self.with_step(kernel(shader, name))
+    }
+
+    pub(super) fn with_step(&self, kernel: Dispatch) -> Dispatch {
+        kernel.bind("step", &self.step).bind("marks", &self.batch.marks).bind("selected", &self.batch.selected)
+    }
+
+    /// Panics unless `table` is laid out as nodes are, and has a row for every user and item. It may have more.
+    #[track_caller]
+    pub(super) fn expect_nodes(&self, operation: &str, table: &Table) {
+        table.expect(operation, table.rows.max(self.shape.nodes()), self.layout);
     }
 
     /// Working memory, shared with every other request of the same label and size.

@@ -11,6 +11,8 @@ use crate::data::Pairs;
 #[derive(Clone)]
 pub struct Graph {
     pub(super) parts: Vec<Segments>,
+    /// The rows of its users, and of its items.
+    sides: [Range<usize>; 2],
 }
 
 impl Graph {
@@ -68,6 +70,12 @@ impl Graph {
             entries += own;
         }
         parts.push(part(first..shape.nodes()));
-        Graph { parts }
+        Graph { parts, sides: shape.sides() }
+    }
+
+    /// Panics unless it has the context's users and items.
+    #[track_caller]
+    pub(super) fn expect(&self, context: &Context) {
+        assert!(self.sides == context.shape.sides(), "the graph was made for other users and items");
     }
 }

@@ -6,6 +6,7 @@ use super::{Table, Tape};
 ///
 /// Declare it before whatever else reads `x`: its gradient then comes last, and adds to a dense one for free.
 pub fn l2(tape: &mut Tape, x: &Table, weight: f32) {
+    tape.context.expect_nodes("l2", x);
     if weight == 0.0 {
         return;
     }

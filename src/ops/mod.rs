@@ -2,6 +2,9 @@
 //!
 //! An operation appends its forward dispatches to a [`Tape`] and leaves it the recipe for its backward ones. Nothing
 //! here runs anything: the result is a fixed list of dispatches, replayed every step.
+//!
+//! The built-in shaders run without bounds checks, so every operation checks its inputs' shapes as it is recorded, and
+//! panics if they do not fit. Another crate adds an operation with a [`Kernel`], and tests it with [`gradient_error`].
 
 /// The WGSL file of this name in `shaders/`.
 macro_rules! shader {
@@ -12,15 +15,16 @@ macro_rules! shader {
         }
     };
 }
-pub(crate) use shader;
 
 mod adam;
 mod aggregate;
 mod align;
 mod batch;
 mod bpr;
-pub(crate) mod context;
-pub(crate) mod frames;
+mod context;
+mod custom;
+mod differences;
+mod frames;
 mod graph;
 mod info_nce;
 mod l2;
@@ -31,21 +35,29 @@ mod segments;
 mod softmax_pass;
 mod table;
 mod tape;
+pub(crate) mod top_k;
 mod transe;
 mod views;
 
-pub use adam::{Parameter, adam, adam_clock};
 pub use aggregate::{Aggregated, FactView, Facts, aggregate};
-pub use batch::{Batch, BatchShape, Step};
+pub use batch::{BatchShape, Step};
 pub use bpr::bpr;
-pub use context::Context;
+pub use context::{Context, Sizes};
+pub use custom::Kernel;
+pub use differences::gradient_error;
 pub use graph::Graph;
 pub use info_nce::{Anchors, Contrast, Negatives, info_nce};
-pub use l2::l2;
 pub use project::project;
 pub use propagate::{Propagated, Propagation, Start, propagate};
-pub use softmax_pass::runs_on_matrices;
-pub use table::{Layout, Table};
+pub use table::{Layout, Table, TableShape};
 pub use tape::{Losses, Rows, Tape};
 pub use transe::{TripleBatch, TripleBuffers, transe};
 pub use views::{MOST_KEPT, consistency, keep_chances, thin, uniform_chances};
+// The training loop calls these for every model, so only tests need them.
+#[doc(hidden)]
+pub use {
+    adam::{Parameter, adam, adam_clock},
+    batch::Batch,
+    l2::l2,
+    softmax_pass::runs_on_matrices,
+};

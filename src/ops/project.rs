@@ -1,10 +1,13 @@
 //! The attention keys `rᵀW`, computed once for each relation instead of once for each fact.
 
-use super::{Table, Tape};
+use super::{Layout, Table, Tape};
 
 /// Two rows for each relation `r`: `rᵀW_e` and `rᵀW_i`, where `w` holds `W_e` above `W_i`. All have one slab.
 /// A tape computes them once, however often it is asked.
 pub fn project(tape: &mut Tape, relations: &Table, w: &Table) -> Table {
+    let whole = Layout::whole(relations.layout.dim);
+    relations.expect("project", relations.rows, whole);
+    w.expect("project", 2 * whole.dim, whole);
     let ids = [relations.id(), w.id()];
     if let Some(keys) = tape.shared.get(&ids) {
         return keys.clone();

@@ -72,6 +72,12 @@ struct Chain {
 /// Propagates `start` over `graph`.
 pub fn propagate(tape: &mut Tape, graph: &Graph, start: impl Into<Start>, how: Propagation) -> Propagated {
     let (context, start) = (tape.context.clone(), start.into());
+    graph.expect(&context);
+    context.expect_nodes("propagate", &start.nodes);
+    if let Some(items) = &start.items {
+        items.expect("propagate", context.shape.items, context.layout);
+    }
+    assert!(!how.weights.is_empty(), "propagate needs a weight for layer 0");
     let is_input = |layer: usize| layer == 0 && start.items.is_none();
     let mut table = || tape.table(context.shape.nodes(), context.layout);
     let total = table();

@@ -3,7 +3,7 @@
 //! A table larger than one storage binding is cut by columns into slabs, each holding every row. Propagation, weighted
 //! sums and Adam treat columns independently, so they simply run once per slab; dot products add up across slabs.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use crate::Result;
 use crate::gpu::{Buffer, Stream};
@@ -51,14 +51,28 @@ impl Slab {
     }
 }
 
-/// A matrix of f32 on the device. Clones name the same memory.
-#[derive(Clone)]
-pub struct Table {
+/// A [`Table`]'s shape. Its memory is sized by this, so it can be read but not changed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TableShape {
     /// Its height.
     pub rows: usize,
     /// Its width, and how that is cut.
     pub layout: Layout,
-    pub(crate) slabs: Vec<Slab>,
+}
+
+/// A matrix of f32 on the device. Clones name the same memory.
+#[derive(Clone)]
+pub struct Table {
+    shape: TableShape,
+    pub(super) slabs: Vec<Slab>,
+}
+
+impl Deref for Table {
+    type Target = TableShape;
+
+    fn deref(&self) -> &TableShape {
+        &self.shape
+    }
 }
 
 impl Table {
@@ -69,11 +83,20 @@ impl Table {
 
     pub(super) fn from_buffers(rows: usize, layout: Layout, mut buffer: impl FnMut(usize) -> Buffer) -> Table {
         let row_octs = layout.dim / OCT;
+        let is_in_octs = layout.dim.is_multiple_of(OCT) && (1..=row_octs).contains(&layout.slab_octs);
+        assert!(is_in_octs, "a table and its slabs must be a multiple of 8 values wide, unlike {layout:?}");
         let slabs = (0..row_octs).step_by(layout.slab_octs).map(|first_oct| {
             let octs = layout.slab_octs.min(row_octs - first_oct);
             Slab { buffer: buffer(rows * octs * OCT_BYTES), first_oct, octs, row_octs }
         });
-        Table { rows, layout, slabs: slabs.collect() }
+        Table { shape: TableShape { rows, layout }, slabs: slabs.collect() }
+    }
+
+    /// Panics unless it has this shape, which a shader of `operation` takes for granted.
+    #[track_caller]
+    pub(super) fn expect(&self, operation: &str, rows: usize, layout: Layout) {
+        let needed = TableShape { rows, layout };
+        assert!(self.shape == needed, "{operation} needs {needed:?}, but was given {:?}", self.shape);
     }
 
     pub(crate) fn id(&self) -> usize {

@@ -61,6 +61,8 @@ impl Losses {
 pub struct Tape {
     /// What it shares with its model's other tapes.
     pub context: Rc<Context>,
+    /// The context that it was made with, for which all of its operations were checked.
+    home: Rc<Context>,
     dispatches: Vec<Dispatch>,
     losses: Vec<(&'static str, Buffer)>,
     /// The name under which the operation being recorded reports its loss.
@@ -77,6 +79,7 @@ impl Tape {
     pub fn new(context: &Rc<Context>) -> Tape {
         Tape {
             context: context.clone(),
+            home: context.clone(),
             dispatches: Vec::new(),
             losses: Vec::new(),
             term: "other",
@@ -124,8 +127,10 @@ impl Tape {
         }
     }
 
-    /// The gradient of `table`, after zeroing those of `rows` that nothing has written.
+    /// The gradient of `table`, after zeroing those of `rows` that nothing has written. A backward pass reads its
+    /// output's gradient from here, and adds to its inputs'.
     pub fn gradient(&mut self, table: &Table, rows: Range<usize>) -> Table {
+        assert!(rows.end <= table.rows, "a table of {} rows has no rows {rows:?}", table.rows);
         let nodes = self.context.shape.nodes();
         let state = self.state(table);
         let (gradient, gaps, selected) = (state.table.clone(), state.gaps(rows.clone()), state.selected);
@@ -146,30 +151,32 @@ impl Tape {
     }
 
     pub(super) fn push(&mut self, dispatch: Dispatch) {
-        self.dispatches.push(dispatch);
+        assert!(Rc::ptr_eq(&self.context, &self.home), "a tape cannot move to another context");
+        self.dispatches.push(dispatch.sealed());
     }
 
-    /// Leaves the recipe for an operation's backward dispatches.
-    pub(super) fn later(&mut self, recipe: impl FnOnce(&mut Tape) + 'static) {
+    /// Leaves the recipe for an operation's backward dispatches. Recipes run in reverse order.
+    pub fn later(&mut self, recipe: impl FnOnce(&mut Tape) + 'static) {
         let term = self.term;
         self.recipes.push(Box::new(move |tape| tape.term(term, recipe)));
     }
 
-    /// A new buffer to which each run adds a loss, spread over slots so that no kernel has to reduce it.
-    pub(super) fn loss(&mut self, slots: usize) -> Buffer {
+    /// A new buffer of f32 slots, to which each run adds a loss. The host sums them, so no kernel has to.
+    pub fn loss(&mut self, slots: usize) -> Buffer {
         let buffer = Buffer::zeros("loss terms", 4 * slots);
         self.losses.push((self.term, buffer.clone()));
         buffer
     }
 
     /// Memory for an intermediate result: distinct within this tape, and reused by the others.
-    pub(super) fn buffer(&mut self, bytes: usize) -> Buffer {
+    pub fn buffer(&mut self, bytes: usize) -> Buffer {
         let count = self.borrowed.entry(bytes).or_default();
         *count += 1;
         self.context.scratch(&format!("intermediate results ({count})"), bytes)
     }
 
-    pub(super) fn table(&mut self, rows: usize, layout: Layout) -> Table {
+    /// [`Tape::buffer`] for a table. It holds leftovers until a kernel overwrites it.
+    pub fn table(&mut self, rows: usize, layout: Layout) -> Table {
         Table::from_buffers(rows, layout, |bytes| self.buffer(bytes))
     }
 
@@ -214,6 +221,9 @@ impl Tape {
             let gradient = Gradient { table: self.table(table.rows, table.layout), selected: false, ranges: vec![] };
             self.gradients.insert(table.id(), gradient);
         }
-        self.gradients.get_mut(&table.id()).expect("just inserted")
+        let gradient = self.gradients.get_mut(&table.id()).expect("just inserted");
+        // Tables of two tapes can share their memory while they differ in shape.
+        table.expect("a gradient", gradient.table.rows, gradient.table.layout);
+        gradient
     }
 }

@@ -1,7 +1,7 @@
 //! The TransE loss, with the L1 distance.
 
 use super::segments::{Quad, Segments, group};
-use super::{Context, Step, Table, Tape};
+use super::{Context, Layout, Step, Table, Tape};
 use crate::Result;
 use crate::gpu::{Buffer, Profile, Stream};
 
@@ -68,6 +68,9 @@ impl TripleBatch {
 /// Adds `mean softplus(‖x_h + r − x_t‖₁ − ‖x_h + r − x_t′‖₁)` over batches of up to `capacity` triples to the loss.
 /// `relations` has one slab.
 pub fn transe(tape: &mut Tape, x: &Table, relations: &Table, capacity: usize) -> TripleBuffers {
+    // Before the first upload, every sample names row 0 of both tables.
+    x.expect("transe", x.rows.max(1), x.layout);
+    relations.expect("transe", relations.rows.max(1), Layout::whole(x.layout.dim));
     let buffers = TripleBuffers {
         capacity,
         nodes: x.rows,

@@ -8,6 +8,7 @@ pub const MOST_KEPT: f32 = 0.95;
 
 /// The cosine between each row of `first` and of `second`, as f32.
 pub fn consistency(tape: &mut Tape, first: &Table, second: &Table) -> Buffer {
+    second.expect("consistency", first.rows, first.layout);
     let (context, consistency) = (tape.context.clone(), Buffer::zeros("consistencies", 4 * first.rows));
     for (s, slab) in first.slabs.iter().enumerate() {
         let cosine = context.kernel(shader!("views"), "consistency").bind("consistency", &consistency);
@@ -19,6 +20,7 @@ pub fn consistency(tape: &mut Tape, first: &Table, second: &Table) -> Buffer {
 /// For each item, the chance that a view keeps an interaction with it: higher where it is more consistent.
 pub fn keep_chances(tape: &mut Tape, consistency: &Buffer, p_a: f32, p_tau: f32) -> Buffer {
     let items = tape.context.shape.items;
+    assert!(consistency.size() >= 4 * items, "keep_chances needs a consistency for each item");
     let chances = Buffer::zeros("chances", 4 * items);
     let kernel =
         tape.context.kernel(shader!("views"), "chances").bind("consistency", consistency).bind("chances", &chances);
@@ -35,6 +37,8 @@ pub fn uniform_chances(context: &Context, keep: f32) -> Buffer {
 /// from the epoch's seed whenever `tape` runs, and lasts until then.
 pub fn thin(tape: &mut Tape, graph: &Graph, chances: &Buffer) -> Graph {
     let context = tape.context.clone();
+    graph.expect(&context);
+    assert!(chances.size() >= 4 * context.shape.items, "thin needs a chance for each item");
     let (profile, nodes) = (&context.profile, context.shape.nodes());
     let (degrees, salt) = (context.scratch("degrees", 4 * nodes), context.salts(1));
     let kernel = |name| context.kernel(shader!("views"), name).bind("degrees", &degrees);

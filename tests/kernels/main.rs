@@ -15,6 +15,7 @@ mod backends;
 mod fitting;
 mod info_nce;
 mod metrics;
+mod outside;
 mod pair_losses;
 mod propagate;
 mod randomness;

@@ -236,3 +236,19 @@ fn variable_components_are_told_from_constant_ones() {
         assert_eq!(assigns_to_variable_component(&module, &info), variable, "{body}");
     }
 }
+
+#[test]
+fn every_shader_explains_its_switches_in_its_opening_comment() {
+    let mut switches = 0;
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders")).unwrap() {
+        let path = entry.unwrap().path();
+        let source = std::fs::read_to_string(&path).unwrap();
+        let opening = source.lines().map_while(|line| line.strip_prefix("//"));
+        let explained: Vec<_> = opening.filter_map(|line| line.split_whitespace().next()).collect();
+        for switch in source.lines().filter_map(|line| line.trim().strip_prefix("#if ")) {
+            assert!(explained.contains(&switch.trim_start_matches('!')), "{switch} in {}", path.display());
+            switches += 1;
+        }
+    }
+    assert!(switches > 0);
+}
