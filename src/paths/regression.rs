@@ -1,0 +1,357 @@
+//! Softmax regression of the held-out items among each user's candidates.
+//!
+//! A candidate's score is `x = Σ_groups exp(exponents · traits) Σ_terms weight · value`, and its logit is
+//! `sharpness · asinh(x)`: asinh keeps the order, and stops a few huge scores from ruling the fit. With a few dozen
+//! unknowns, damped Gauss-Newton steps converge in a few passes however alike the terms are.
+
+use std::ops::Range;
+
+use faer::linalg::matmul::matmul;
+use faer::linalg::solvers::Solve;
+use faer::{Accum, Col, Mat, MatRef, Par, Side};
+use rayon::prelude::*;
+
+use super::Weights;
+use super::collapse::MOST_EXPONENT;
+use super::features::Sample;
+use super::items::Trait;
+use super::progress::Watch;
+use super::term::{Group, Term};
+use crate::Result;
+use crate::score::add_scaled;
+
+/// Samples in one task. Sums are made task by task, so that they do not depend on the number of threads.
+const TASK: usize = 64;
+const MOST_PASSES: usize = 25;
+/// The fit ends when a step promises to lower the mean loss by less than this.
+const TOLERANCE: f64 = 2e-4;
+const SHARPNESS: f64 = 2.0;
+/// The precisions with which weights and exponents are pulled toward their fixed values. The loss is a sum over users,
+/// so the pull rules a fit to a few dozen of them, and fades with thousands.
+const WEIGHT_PRIOR: f64 = 10.0;
+const EXPONENT_PRIOR: f64 = 20.0;
+/// The part of the pull that grows with the users.
+const RIDGE: f64 = 0.002;
+
+/// The unknowns, in one vector: each term's weight, each group's exponents, and the logarithm of the sharpness.
+pub(super) type Point = Vec<f64>;
+
+pub(super) struct Regression<'a> {
+    samples: &'a [Sample],
+    /// For each sample, the columns of the learned terms. Empty if there are none.
+    learned: Vec<Vec<Vec<f32>>>,
+    pub terms: &'a [Term],
+    pub traits: &'a [Trait],
+    groups: Vec<Block>,
+}
+
+/// A group's part of the unknowns.
+struct Block {
+    group: Group,
+    terms: Range<usize>,
+    exponents: Range<usize>,
+    /// The means of the traits. Gains are taken about them, so that an exponent hardly changes the group's size.
+    centre: Vec<f32>,
+}
+
+/// The loss, and what a step needs.
+struct Slope {
+    loss: f64,
+    gradient: Col<f64>,
+    curvature: Mat<f64>,
+}
+
+impl<'a> Regression<'a> {
+    pub fn new(samples: &'a [Sample], learned: Vec<Vec<Vec<f32>>>, terms: &'a [Term], traits: &'a [Trait]) -> Self {
+        let mut groups: Vec<Block> = Vec::new();
+        for same in terms.chunk_by(|a, b| a.group == b.group) {
+            let group = same[0].group;
+            let mean = |which: usize| {
+                let values = samples.iter().take(500).flat_map(|sample| &sample.traits[which][sample.range(group)]);
+                let (sum, count) =
+                    values.fold((0.0, 0.0), |(sum, count), &value| (sum + f64::from(value), count + 1.0));
+                (sum / f64::max(count, 1.0)) as f32
+            };
+            let first = groups.last().map_or(0, |block| block.terms.end);
+            let exponents = terms.len() + groups.len() * traits.len();
+            groups.push(Block {
+                group,
+                terms: first..first + same.len(),
+                exponents: exponents..exponents + traits.len(),
+                centre: (0..traits.len()).map(mean).collect(),
+            });
+        }
+        Regression { samples, learned, terms, traits, groups }
+    }
+
+    fn unknowns(&self) -> usize {
+        self.terms.len() + self.groups.len() * self.traits.len() + 1
+    }
+
+    /// The gain at a group's centre, which [`Weights`] leave out of their terms' weights and a point includes.
+    fn central_gain(block: &Block, point: &[f64]) -> f64 {
+        point[block.exponents.clone()]
+            .iter()
+            .zip(&block.centre)
+            .map(|(by, &mean)| by * f64::from(mean))
+            .sum::<f64>()
+            .exp()
+    }
+
+    pub fn point(&self, weights: &Weights, sharpness: Option<f64>) -> Point {
+        let mut point: Point = self.terms.iter().map(|term| weights.of(term).into()).collect();
+        for block in &self.groups {
+            point.extend(weights.exponents(block.group, self.traits).into_iter().map(f64::from));
+            let gain = Regression::central_gain(block, &point);
+            point[block.terms.clone()].iter_mut().for_each(|weight| *weight *= gain);
+        }
+        point.push(sharpness.unwrap_or(SHARPNESS).ln());
+        point
+    }
+
+    /// The weights at a point, and the sharpness.
+    pub fn weights(&self, point: &[f64]) -> (Weights, f64) {
+        let mut weights = Weights::default();
+        for block in &self.groups {
+            let gain = Regression::central_gain(block, point);
+            weights.0.extend(block.terms.clone().map(|at| (self.terms[at].name.clone(), point[at] / gain)));
+            let names = self.traits.iter().map(|&which| block.group.gain_name(which));
+            weights.0.extend(names.zip(point[block.exponents.clone()].iter().copied()));
+        }
+        (weights, point[point.len() - 1].exp())
+    }
+
+    fn column(&self, sample: usize, term: usize) -> &[f32] {
+        let own = &self.samples[sample].columns;
+        own.get(term).unwrap_or_else(|| &self.learned[sample][term - own.len()])
+    }
+
+    /// A group's gain for each of the candidates that it scores.
+    #[inline(always)]
+    fn gains(&self, sample: &Sample, block: &Block, point: &[f64]) -> Vec<f32> {
+        let range = sample.range(block.group);
+        let exponents = &point[block.exponents.clone()];
+        let at_centre: f32 = exponents.iter().zip(&block.centre).map(|(&by, mean)| by as f32 * mean).sum();
+        let mut gains = vec![-at_centre; range.len()];
+        for (&by, values) in exponents.iter().zip(&sample.traits) {
+            add_scaled(&mut gains, by as f32, &values[range.clone()]);
+        }
+        gains.iter_mut().for_each(|gain| *gain = gain.min(MOST_EXPONENT).exp());
+        gains
+    }
+
+    /// The score of each of a sample's candidates. `each` is shown every group's gains and its part of the scores.
+    #[inline(always)]
+    fn scores_with(&self, at: usize, point: &[f64], mut each: impl FnMut(Vec<f32>, Vec<f32>)) -> Vec<f32> {
+        let sample = &self.samples[at];
+        let mut scores = vec![0.0; sample.items.len()];
+        for block in &self.groups {
+            let gains = self.gains(sample, block, point);
+            let mut part = vec![0.0; gains.len()];
+            block.terms.clone().for_each(|term| add_scaled(&mut part, point[term] as f32, self.column(at, term)));
+            part.iter_mut().zip(&gains).for_each(|(value, gain)| *value *= gain);
+            add_scaled(&mut scores[sample.range(block.group)], 1.0, &part);
+            each(gains, part);
+        }
+        scores
+    }
+
+    pub fn scores(&self, sample: usize, point: &[f64]) -> Vec<f32> {
+        self.scores_with(sample, point, |_, _| ())
+    }
+
+    /// Each unknown's precision in the prior. A weight's follows the size of its term, so no term's scale matters.
+    fn precisions(&self, start: &[f64], total: f64) -> Vec<f64> {
+        let mut precisions = vec![EXPONENT_PRIOR + RIDGE * total; self.unknowns()];
+        let strength = WEIGHT_PRIOR + RIDGE * total;
+        for block in &self.groups {
+            let mut squares = vec![0.0; block.terms.len()];
+            let mut count = 0;
+            for (at, sample) in self.samples.iter().enumerate().take(500) {
+                let gains = self.gains(sample, block, start);
+                count += gains.len();
+                for (sum, term) in squares.iter_mut().zip(block.terms.clone()) {
+                    let values = self.column(at, term).iter().zip(&gains);
+                    *sum += f64::from(values.map(|(value, gain)| (value * gain).powi(2)).sum::<f32>());
+                }
+            }
+            for (term, squares) in block.terms.clone().zip(squares) {
+                // A term that is never seen keeps its weight.
+                precisions[term] = if squares > 0.0 { strength * squares / count as f64 } else { 1e12 };
+            }
+        }
+        precisions
+    }
+
+    /// The point of least loss from `start` on, pulled toward `prior`, and its mean loss.
+    pub fn solve(&self, start: Point, prior: &[f64], watch: Watch) -> Result<(Point, f64)> {
+        let total: f64 = self.samples.iter().map(|sample| f64::from(sample.wanted.iter().sum::<f32>())).sum();
+        if total == 0.0 {
+            return Ok((prior.to_vec(), 0.0));
+        }
+        let precisions = self.precisions(prior, total);
+        let slope = |point: &[f64]| {
+            let mut slope = self.slope(point);
+            for (at, precision) in precisions.iter().enumerate() {
+                let away = point[at] - prior[at];
+                slope.loss += precision * away * away / 2.0;
+                slope.gradient[at] += precision * away;
+                slope.curvature[(at, at)] += precision;
+            }
+            slope
+        };
+
+        let (mut here, mut point) = (slope(&start), start);
+        let mut damping = 1.0;
+        for pass in 0..MOST_PASSES {
+            watch(1.0 - 0.7f64.powi(pass as i32))?;
+            let mut damped = here.curvature.clone();
+            (0..point.len()).for_each(|at| damped[(at, at)] += damping * precisions[at]);
+            let Ok(factors) = damped.llt(Side::Lower) else {
+                damping *= 10.0;
+                continue;
+            };
+            let step = factors.solve(&here.gradient);
+            let promised = step.iter().zip(here.gradient.iter()).map(|(step, slope)| step * slope).sum::<f64>() / 2.0;
+            if promised < TOLERANCE * total {
+                break;
+            }
+            let next: Point = point.iter().zip(step.iter()).map(|(value, step)| value - step).collect();
+            let there = slope(&next);
+
+            let kept = (here.loss - there.loss) / promised;
+            damping *= if kept > 0.5 {
+                0.3
+            } else if kept > 0.1 {
+                2.0
+            } else {
+                8.0
+            };
+            if kept > 0.0 {
+                (here, point) = (there, next);
+            }
+        }
+        Ok((point, here.loss / total))
+    }
+
+    fn slope(&self, point: &[f64]) -> Slope {
+        let size = self.unknowns();
+        // The unknowns that bear on old candidates, and those that bear on new ones.
+        let active = [false, true].map(|new| {
+            let blocks = self.groups.iter().filter(|block| block.group.scores(new));
+            blocks.flat_map(|block| block.terms.clone().chain(block.exponents.clone())).chain([size - 1]).collect()
+        });
+        let task = |first: usize| {
+            let mut sums = Sums::new(&active, size);
+            pulp::Arch::new().dispatch(
+                #[inline(always)]
+                || {
+                    for sample in first..self.samples.len().min(first + TASK) {
+                        self.add_sample(sample, point, &mut sums);
+                    }
+                },
+            );
+            sums.finished()
+        };
+        let parts: Vec<_> = (0..self.samples.len()).into_par_iter().step_by(TASK).map(task).collect();
+        let add = |a: Slope, b: Slope| Slope {
+            loss: a.loss + b.loss,
+            gradient: a.gradient + b.gradient,
+            curvature: a.curvature + b.curvature,
+        };
+        parts.into_iter().reduce(add).expect("there are samples")
+    }
+
+    /// With p the softmax, Y the sum of `wanted`, and J the logits' derivatives, the gradient is `J (Y p − wanted)`
+    /// and the curvature is `Y J (diag p − p pᵀ) Jᵀ`. Both come from the rows `J √(Y p)`.
+    #[inline(always)]
+    fn add_sample(&self, at: usize, point: &[f64], sums: &mut Sums) {
+        let sample = &self.samples[at];
+        let mut groups = Vec::with_capacity(self.groups.len());
+        let scores = self.scores_with(at, point, |gains, part| groups.push((gains, part)));
+        let sharpness = point[point.len() - 1].exp() as f32;
+        let roots: Vec<f32> = scores.iter().map(|score| (1.0 + score * score).sqrt()).collect();
+        let logit = |(score, root): (&f32, &f32)| sharpness * (score.abs() + root).ln().copysign(*score);
+        let logits: Vec<f32> = scores.iter().zip(&roots).map(logit).collect();
+        let most = logits.iter().copied().fold(f32::MIN, f32::max);
+        let mut shares: Vec<f32> = logits.iter().map(|logit| (logit - most).max(-40.0).exp()).collect();
+        let (partition, total) = (shares.iter().sum::<f32>(), sample.wanted.iter().sum::<f32>());
+        shares.iter_mut().for_each(|share| *share = (*share * total / partition).sqrt());
+        let fit: f32 = sample.wanted.iter().zip(&logits).map(|(wanted, logit)| wanted * (logit - most)).sum();
+        sums.loss += f64::from(total * partition.ln() - fit);
+
+        let slopes: Vec<f32> = shares.iter().zip(&roots).map(|(share, root)| share * sharpness / root).collect();
+        let mut mean = vec![0.0; sums.gradient.len()];
+        for (side, range) in [0..sample.old, sample.old..scores.len()].into_iter().enumerate() {
+            let mut rows = std::mem::take(&mut sums.rows);
+            rows.clear();
+            for (block, (gains, part)) in self.groups.iter().zip(&groups).filter(|(b, _)| b.group.scores(side == 1)) {
+                let skipped = sample.range(block.group).start;
+                let own = range.start - skipped..range.end - skipped;
+                let times = |values: &[f32]| -> Vec<f32> {
+                    values[own.clone()].iter().zip(&slopes[range.clone()]).map(|(a, b)| a * b).collect()
+                };
+                let (by_weight, by_exponent) = (times(gains), times(part));
+                for term in block.terms.clone() {
+                    rows.extend(self.column(at, term)[own.clone()].iter().zip(&by_weight).map(|(a, b)| a * b));
+                }
+                for (values, mean) in sample.traits.iter().zip(&block.centre) {
+                    rows.extend(values[range.clone()].iter().zip(&by_exponent).map(|(a, b)| (a - mean) * b));
+                }
+            }
+            rows.extend(logits[range.clone()].iter().zip(&shares[range.clone()]).map(|(a, b)| a * b));
+            // Two more rows make the same product yield `J Y p` and `J wanted`.
+            rows.extend(&shares[range.clone()]);
+            rows.extend(sample.wanted[range.clone()].iter().zip(&shares[range.clone()]).map(|(a, b)| a / b));
+            sums.add_rows(side, &rows, &mut mean);
+            sums.rows = rows;
+        }
+        sums.means.extend(mean.iter().map(|mean| mean / total.sqrt()));
+    }
+}
+
+/// One task's sums.
+struct Sums<'a> {
+    active: &'a [Vec<usize>; 2],
+    loss: f64,
+    gradient: Vec<f64>,
+    /// `J diag(Y p) Jᵀ` over the active unknowns, for old and for new candidates.
+    squares: [Mat<f32>; 2],
+    /// `J p √Y` for each sample.
+    means: Vec<f32>,
+    rows: Vec<f32>,
+}
+
+impl<'a> Sums<'a> {
+    fn new(active: &'a [Vec<usize>; 2], size: usize) -> Sums<'a> {
+        let squares = active.each_ref().map(|active| Mat::zeros(active.len(), active.len()));
+        Sums { active, loss: 0.0, gradient: vec![0.0; size], squares, means: Vec::new(), rows: Vec::new() }
+    }
+
+    fn add_rows(&mut self, side: usize, rows: &[f32], mean: &mut [f32]) {
+        let active = &self.active[side];
+        let all = MatRef::from_row_major_slice(rows, active.len() + 2, rows.len() / (active.len() + 2));
+        let (rows, extra) = all.split_at_row(active.len());
+        matmul(&mut self.squares[side], Accum::Add, rows, rows.transpose(), 1.0, Par::Seq);
+        let products = rows * extra.transpose();
+        for (at, &unknown) in active.iter().enumerate() {
+            mean[unknown] += products[(at, 0)];
+            self.gradient[unknown] += f64::from(products[(at, 0)] - products[(at, 1)]);
+        }
+    }
+
+    fn finished(self) -> Slope {
+        let size = self.gradient.len();
+        let means = Mat::from_fn(size, self.means.len() / size, |row, at| f64::from(self.means[at * size + row]));
+        let mut curvature = -(&means * means.transpose());
+        for (active, squares) in self.active.iter().zip(&self.squares) {
+            for (column, &b) in active.iter().enumerate() {
+                active
+                    .iter()
+                    .zip(squares.col(column).iter())
+                    .for_each(|(&a, &sum)| curvature[(a, b)] += f64::from(sum));
+            }
+        }
+        Slope { loss: self.loss, gradient: Col::from_fn(size, |at| self.gradient[at]), curvature }
+    }
+}
