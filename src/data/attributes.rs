@@ -71,9 +71,21 @@ impl Attributes {
         Ok(matching)
     }
 
-    /// Records that `item` has `value`. Call [`sort`](Self::sort) after the last.
-    pub(super) fn add(&mut self, name: &str, value: &str, item: u32) {
-        entry(entry(&mut self.0, name), value).push(item);
+    /// Records that `items` have `value`. Call [`sort`](Self::sort) after the last.
+    pub(super) fn add(&mut self, name: &str, value: &str, items: impl IntoIterator<Item = u32>) {
+        entry(entry(&mut self.0, name), value).extend(items);
+    }
+
+    /// Gives the items that are `listed` the values in `new`, in place of those that they had for these `names`.
+    pub(super) fn replace<'a>(&mut self, names: impl Iterator<Item = &'a str>, listed: &[bool], new: Attributes) {
+        for name in names {
+            let values = entry(&mut self.0, name);
+            values.values_mut().for_each(|items| items.retain(|&item| listed.get(item as usize) != Some(&true)));
+            values.retain(|_, items| !items.is_empty());
+        }
+        for (name, values) in new.0 {
+            values.into_iter().for_each(|(value, items)| self.add(&name, &value, items));
+        }
     }
 
     /// Puts each value's items in order, once each.

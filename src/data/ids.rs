@@ -70,19 +70,14 @@ impl Ids {
         })
     }
 
-    /// The ids to `keep`, and each old index's new one. Whole numbers come first, by value, and then other text,
-    /// so that indices do not depend on the order of a file's rows.
-    pub(super) fn sorted(&self, keep: impl Fn(u32) -> bool) -> (Ids, Vec<Option<u32>>) {
-        let mut order: Vec<_> = (0..self.len() as u32)
-            .filter(|&index| keep(index))
+    /// Every index: the first `earlier` as they are, and then the others by their ids. Whole numbers come first, by
+    /// value, and then other text, so that the order does not depend on that of a file's rows.
+    pub(super) fn order(&self, earlier: usize) -> Vec<u32> {
+        let mut new: Vec<_> = (earlier as u32..self.len() as u32)
             .map(|index| (self.name(index).parse().unwrap_or(u64::MAX), self.name(index), index))
             .collect();
-        order.par_sort_unstable();
-        let (mut ids, mut moved) = (Ids::default(), vec![None; self.len()]);
-        for (_, name, old) in order {
-            moved[old as usize] = Some(ids.insert(name));
-        }
-        (ids, moved)
+        new.par_sort_unstable();
+        (0..earlier as u32).chain(new.into_iter().map(|(.., index)| index)).collect()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ids, KgIds, TimeUnit};
+use super::{DateOrder, Decimal, Ids, KgIds, Layout, TimeUnit};
 
 /// One edge of the graph. `head` and `tail` are nodes: below the item count an item, otherwise the item count plus
 /// an entity's index.
@@ -65,10 +65,39 @@ pub struct ItemRecipe {
     pub title_column: Option<String>,
     /// The item table's columns that were split at spaces.
     pub word_lists: Vec<String>,
+    /// The item table's columns that were split at commas and semicolons.
+    pub comma_lists: Vec<String>,
+    /// Whether its category paths and printed lists were taken apart.
+    pub nested_values: bool,
+    /// How each of its columns of prices was read.
+    pub prices: BTreeMap<String, Prices>,
+    /// Whether the words of titles became facts.
+    pub title_words: bool,
     /// The id spaces of the table of triples, if there was one.
     pub kg_ids: Option<KgIds>,
     /// The items behind each name in the table of triples, if a link file gave them.
     pub links: BTreeMap<String, Vec<String>>,
     /// What the times count.
     pub time_unit: TimeUnit,
+    /// The order of day and month, if a date showed it.
+    pub date_order: Option<DateOrder>,
+    /// What a row of interactions holds.
+    pub layout: Option<Layout>,
+    /// The name of the interactions' column for each role, such as `user`.
+    pub columns: BTreeMap<String, String>,
+    /// The kinds of event that count as likes, if there are kinds.
+    pub goal: Vec<String>,
+    /// The numbers that stand for guests among the users.
+    pub guests: Vec<String>,
+    /// The encoding of text files, if it is not UTF-8.
+    pub encoding: Option<String>,
+}
+
+/// How a column of prices was read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prices {
+    /// The mark before the cents.
+    pub decimal: Decimal,
+    /// Where each band but the first begins, ascending. Empty if the column has no bands.
+    pub edges: Vec<f64>,
 }

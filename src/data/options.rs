@@ -24,6 +24,12 @@ pub struct DataOptions {
     /// Keep only users and items with at least this many pairs among those kept (the k-core)
     #[cfg_attr(feature = "cli", arg(long, value_name = "K", help_heading = DATA))]
     pub min_count: Option<u32>,
+    /// Kinds of event to predict, test on and hide; the others are evidence [default: purchases]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "KIND,…", value_delimiter = ',', help_heading = DATA))]
+    pub goal: Option<Vec<String>>,
+    /// Encoding of text files that are not UTF-8, such as windows-1252
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME", help_heading = DATA))]
+    pub encoding: Option<String>,
 
     /// Column of user ids: its name, or its number from 1
     #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = UNCLEAR))]
@@ -37,6 +43,9 @@ pub struct DataOptions {
     /// Column of dates or timestamps, or `none`
     #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = UNCLEAR))]
     pub time_column: Option<String>,
+    /// Column of event kinds, such as view and purchase, or `none`
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = UNCLEAR))]
+    pub event_column: Option<String>,
     /// Column of titles in the item table (without one, in the interactions), or `none`
     #[cfg_attr(feature = "cli", arg(long, value_name = "COLUMN", help_heading = UNCLEAR))]
     pub title_column: Option<String>,
@@ -64,12 +73,33 @@ pub struct DataOptions {
     /// The decimal mark in a rating such as 1,234
     #[cfg_attr(feature = "cli", arg(long, help_heading = UNCLEAR))]
     pub decimal: Option<Decimal>,
+
+    /// Leave out the items of the item table that nobody has chosen
+    #[cfg_attr(feature = "cli", arg(long, help_heading = PLAIN))]
+    pub no_unbought: bool,
+    /// Make no facts from the words of titles
+    #[cfg_attr(feature = "cli", arg(long, help_heading = PLAIN))]
+    pub no_title_words: bool,
+    /// Make no facts from bands of prices
+    #[cfg_attr(feature = "cli", arg(long, help_heading = PLAIN))]
+    pub no_price_bands: bool,
+    /// Split the item table's cells only at `|`: no comma lists and no category paths
+    #[cfg_attr(feature = "cli", arg(long, help_heading = PLAIN))]
+    pub whole_values: bool,
+    /// Let no return or refund cancel a purchase
+    #[cfg_attr(feature = "cli", arg(long, help_heading = PLAIN))]
+    pub no_returns: bool,
+    /// Keep ids such as NA, guest and 17.0 as they are written
+    #[cfg_attr(feature = "cli", arg(long, help_heading = PLAIN))]
+    pub exact_ids: bool,
 }
 
 #[cfg(feature = "cli")]
 const DATA: &str = "Data";
 #[cfg(feature = "cli")]
 const UNCLEAR: &str = "Data, where the files leave it open";
+#[cfg(feature = "cli")]
+const PLAIN: &str = "Data, read more plainly";
 
 /// What a row of interactions holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -127,8 +127,8 @@ fn faults_name_the_line_that_an_editor_shows() {
 
 #[test]
 fn other_formats_are_refused_by_name() {
-    refused(load("{\"user\": 1, \"item\": 2}\n{\"user\": 1, \"item\": 3}\n", ""), &["JSON", "CSV"]);
-    let folder = Folder::new(&[("a.xlsx", "PK")]);
+    let folder = Folder::new(&[("a.xlsx", "PK"), ("a.xls", "")]);
+    refused(folder.load("a.xls", ""), &[".xls files", "CSV"]);
     refused(folder.load("a.xlsx", ""), &["a.xlsx", "CSV"]);
     refused(folder.load("absent.csv", ""), &["absent.csv"]);
     let packed = gzip(CLEAN.as_bytes());

@@ -55,7 +55,7 @@ fn a_folder_of_tables_is_read_by_their_names() {
     assert_eq!(data.titles, ["Up"]);
     assert!(data.files[2].to_string().ends_with("tags.csv: not read"));
     let folder = Folder::new(&[("sales.csv", ratings), ("stock.csv", "id,name\n1,Up\n"), ("README.txt", "Hello")]);
-    refused(folder.load("", ""), &["\"sales.csv\", \"stock.csv\"", "pass the file"]);
+    refused(folder.load("", ""), &["sales.csv", "stock.csv", "pass the file"]);
     assert_eq!(folder.load("", "--items @stock.csv").unwrap().titles, ["Up"]);
 }
 

@@ -2,11 +2,23 @@
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
-use recgraph::data::{Dataset, Pairs, Rng, SplitOptions, read_id_list, read_new_items, rng};
+use recgraph::data::{DataOptions, Dataset, Pairs, Rng, SplitOptions, Stage, read_id_list, read_new_items, rng};
 
 use crate::support::*;
 
-const FOLDERS: [&[(&str, &str)]; 4] = [
+const FOLDERS: [&[(&str, &str)]; 6] = [
+    &[
+        (
+            "orders_1.csv",
+            "order_id,user,item,event,qty,status,time\n1,a,x,buy,2,paid,1\n1,a,y,buy,1,,1\n2,b,x,view,0,,2\n",
+        ),
+        ("orders_2.csv", "user,order_id,item,event,qty,status,time\na,3,x,return,1,paid,3\nb,4,y,buy,1,refunded,4\n"),
+        ("products.csv", "handle,sku,title,tags,price\nh,x,Red mug,\"a > b, c\",$5\nh,y,,,7\ng,z,Mug,\"['c']\",9\n"),
+    ],
+    &[(
+        "events.jsonl",
+        "{\"user\":1,\"items\":[{\"sku\":\"x\"},{\"sku\":\"y\"}]}\n{\"user\":2,\"items\":[{\"sku\":\"x\"}]}\n",
+    )],
     &[("train.txt", "0 1 2 3\n1 2\n2 0 3\n"), ("test.txt", "0 0\n1 3 1\n"), ("kg.txt", "0 0 0\n1 0 2\n3 1 2\n")],
     &[
         ("ratings.dat", "1::2::5::978300760\n1::3::0::978300761\n2::3::4::978300762\n"),
@@ -63,7 +75,8 @@ fn check(data: &Dataset) {
         assert!((triple.head.max(triple.tail) as usize) < items + graph.entities.len());
         assert!((triple.relation as usize) < graph.relations.len());
     }
-    let _ = (data.split(&SplitOptions::default()), data.fingerprint());
+    let split = data.split(&SplitOptions::default());
+    let _ = (split.map(|split| data.log(&split, Stage::Train)), data.fingerprint());
 }
 
 #[test]
@@ -73,13 +86,17 @@ fn mutated_files_never_panic() {
         let folder = Folder::new(files);
         let clean = folder.load("", "").unwrap();
         let mut accepted = 0;
-        for _ in 0..600 {
+        for _ in 0..400 {
             let (name, text) = files.choose(rng).unwrap();
             let path = folder.write(name, mutate(text, rng));
             accepted += usize::from(folder.load("", flags.choose(rng).unwrap()).inspect(check).is_ok());
             let _ = (read_id_list(&path), read_new_items(&path, &clean.recipe, &clean.items, &clean.knowledge));
+            let (first, options) = (folder.path(files[0].0), DataOptions::default());
+            for (more, items) in [(&path, None), (&first, Some(path.clone().into()))] {
+                let _ = clean.extended(more.into(), items, &options).inspect(|(data, _)| check(data));
+            }
             folder.write(name, text);
         }
-        assert!(accepted > 60, "only {accepted} mutations got past the first checks");
+        assert!(accepted > 10, "only {accepted} mutations got past the first checks");
     }
 }

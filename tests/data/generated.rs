@@ -28,7 +28,8 @@ fn recalls(data: &Dataset) -> [f64; 2] {
 #[test]
 fn the_example_is_its_folder() {
     let data = example();
-    assert_eq!(Dataset::load("assets/example", &DataOptions::default()).unwrap().fingerprint(), data.fingerprint());
+    let options = DataOptions { no_title_words: true, ..DataOptions::default() };
+    assert_eq!(Dataset::load("assets/example", &options).unwrap().fingerprint(), data.fingerprint());
     assert_eq!((data.titles.len(), data.items_with_facts()), (data.items.len(), data.items.len()));
     assert!(data.notes.is_empty(), "{:?}", data.notes);
 }

@@ -67,7 +67,7 @@ fn attribute_columns_become_relations() {
 1995,Heat,n/a,,Comedy,5,https://a.example/2,Crooks
 7,Unsold,2001,,Drama,5,,
 ";
-    let data = with("items.csv", table, "").unwrap();
+    let data = with("items.csv", table, "--no-unbought --no-price-bands").unwrap();
     let facts = "1 genres [genres=Comedy], 1 genres [genres=Kids], 1 pages [pages=1995], 1 year [year=1995]";
     assert_eq!(triples(&data), format!("{facts}, 1995 genres [genres=Comedy]"));
     assert_eq!(data.titles, ["", "Toy Story, The (1995)", "", "Heat"]);
@@ -76,7 +76,10 @@ fn attribute_columns_become_relations() {
     assert_eq!(data.knowledge.node_name(&data.items, first.relation, first.tail), "Comedy");
     noted(&data.notes, "\"price\", \"url\", \"description\"");
     noted(&data.notes, "no row for 2 of the 4 items");
-    assert_eq!(graph("items.csv", table, "--attributes price"), "1 price [price=9.99], 1995 price [price=5]");
+    assert_eq!(
+        graph("items.csv", table, "--attributes price --no-unbought --no-price-bands"),
+        "1 price [price=9.99], 1995 price [price=5]"
+    );
     refused(with("items.csv", table, "--attributes colour"), &["--attributes", "colour"]);
 }
 

@@ -1,7 +1,11 @@
 //! The `data` module, through its public interface. Needs no GPU.
 
 mod as_saved;
+mod catalogues;
+mod events;
+mod exports;
 mod folders;
+mod formats;
 mod fuzz;
 mod generated;
 mod graphs;
@@ -13,3 +17,4 @@ mod parquet_files;
 mod sets;
 mod splits;
 mod support;
+mod updates;

@@ -25,6 +25,7 @@ impl Folder {
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), bytes).unwrap();
         self.path(name)
     }
@@ -82,6 +83,21 @@ pub fn triples(data: &Dataset) -> String {
     all.map(|t| format!("{} {} {}", node(data, t.head), relation(t.relation), node(data, t.tail)))
         .collect::<Vec<_>>()
         .join(", ")
+}
+
+/// The entities that `item` has, in order of their names.
+pub fn facts(data: &Dataset, item: &str) -> String {
+    let own = data.knowledge.triples.iter().filter(|triple| Some(triple.head) == data.items.index(item));
+    let mut names: Vec<&str> =
+        own.map(|triple| data.knowledge.entities.name(triple.tail - data.items.len() as u32)).collect();
+    names.sort_unstable();
+    names.join(", ")
+}
+
+/// The items that meet `condition`.
+pub fn matching(data: &Dataset, condition: &str) -> String {
+    let matches = data.attributes.matching(condition, data.items.len()).unwrap();
+    data.items.iter().zip(matches).filter_map(|(item, matches)| matches.then_some(item)).collect::<Vec<_>>().join(" ")
 }
 
 /// Asserts a refusal whose message has all of `parts`.

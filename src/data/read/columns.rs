@@ -1,102 +1,18 @@
 //! Finding columns by their usual names.
 
 use crate::data::table::Sheet;
-use crate::{Error, Result};
+use crate::{Error, Result, option};
 
 /// A meaning that a column can have.
 pub(super) struct Role {
     /// What messages call the column.
     pub what: &'static str,
-    /// The flag that names the column.
+    /// The option that names the column.
     pub flag: &'static str,
     /// Groups of names, the most telling first. Each is a list of stems and one of endings, parted by `|`; a name is
     /// any stem followed by any ending.
     pub groups: &'static [(&'static str, &'static str)],
 }
-
-const USERS: &str = "user|customer|client|member|visitor|buyer|shopper|reader|reviewer|listener|viewer|player|cust";
-const ITEMS: &str = "item|product|movie|film|book|article|song|track|game|video|business|anime|recipe|news|course|prod";
-const CODES: &str = "id|idx|index|no|nr|number|key|code|uuid";
-const EVENTS: &str = "order|ordered|purchase|purchased|invoice|transaction|event|review|unixreview|rating|rated|created|\
-    interaction|sale|visit|click|clicked|view|viewed|watched|played|bought|unix";
-
-pub(super) const USER: Role = Role {
-    what: "user",
-    flag: "--user-column",
-    groups: &[
-        (USERS, CODES),
-        (USERS, ""),
-        ("uid|u", ""),
-        (USERS, "name|email"),
-        ("account|person|profile|session", "id|"),
-    ],
-};
-pub(super) const ITEM: Role = Role {
-    what: "item",
-    flag: "--item-column",
-    groups: &[
-        (ITEMS, CODES),
-        ("sku|asin|isbn|stockcode|iid|productsku|itemsku", "|id"),
-        (ITEMS, ""),
-        ("artist|album|venue|place|poi|location|content|app|listing|post", "id|"),
-        (ITEMS, "name|title"),
-        ("i", ""),
-    ],
-};
-pub(super) const RATING: Role = Role {
-    what: "rating",
-    flag: "--rating-column",
-    groups: &[("|user|book|movie|star|review", "rating|ratings"), ("stars|score|overall|reviewscore", "")],
-};
-pub(super) const QUANTITY: Role = Role {
-    what: "quantity",
-    flag: "--rating-column",
-    groups: &[("|order", "quantity|qty"), ("count|plays|playcount|units|clicks|views", "")],
-};
-/// A column in which 0 marks a pair that did not happen, such as a sampled negative.
-pub(super) const LABEL: Role = Role {
-    what: "weight",
-    flag: "--rating-column",
-    groups: &[("label|weight", ""), ("|is", "click|clicked|like|liked")],
-};
-pub(super) const TIME: Role = Role {
-    what: "time",
-    flag: "--time-column",
-    groups: &[
-        ("timestamp|datetime|ts", "|ms|utc"),
-        (EVENTS, "timestamp|datetime|ts|at"),
-        ("date|tdat", ""),
-        (EVENTS, "date|on"),
-        ("time|when|day", ""),
-        ("order|purchase|invoice|transaction|event|unixreview|rating|created|interaction|click|unix", "time"),
-        ("review", "time"),
-    ],
-};
-/// The ids of an item table, where no name of [`ITEM`] is found.
-pub(super) const ID: Role = Role { what: "id", flag: "--id-column", groups: &[("id|key|code", "")] };
-pub(super) const TITLE: Role = Role {
-    what: "title",
-    flag: "--title-column",
-    groups: &[
-        ("title", ""),
-        (ITEMS, "title"),
-        (ITEMS, "name"),
-        ("name|displayname", ""),
-        ("primary|original", "title"),
-    ],
-};
-pub(super) const HEAD: Role =
-    Role { what: "head", flag: "", groups: &[("head|subject|source|src|from|h|s", "|id|entity|name")] };
-pub(super) const RELATION: Role = Role {
-    what: "relation",
-    flag: "",
-    groups: &[("relation|relationship|predicate|rel|property|attribute|edge|r|p", "|id|type|name")],
-};
-pub(super) const TAIL: Role = Role {
-    what: "tail",
-    flag: "",
-    groups: &[("tail|object|target|dst|to|value|t|o", "|id|entity|name"), ("entity", "|id")],
-};
 
 /// A column's name without the type that RecBole adds to it.
 pub(super) fn bare(name: &str) -> &str {
@@ -108,7 +24,7 @@ pub(super) fn plain(name: &str) -> String {
     bare(name).chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// Whether a flag's value asks for no column.
+/// Whether an option's value asks for no column.
 pub(super) fn is_none(value: &str) -> bool {
     value.eq_ignore_ascii_case("none")
 }
@@ -137,27 +53,45 @@ pub(in crate::data) fn position(names: &[String], name: &str) -> Option<usize> {
     names.iter().position(|other| other == name).or_else(loose)
 }
 
-/// The column that the user gave to `flag`, by name or by number.
+/// The column that the user gave to the option `flag`, by name or by number.
 pub(super) fn named(sheet: &Sheet, flag: &str, name: &str) -> Result<usize> {
     let numbered = || name.parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < sheet.columns.len());
     position(&sheet.columns, name).or_else(numbered).ok_or_else(|| {
         let columns = list(&sheet.columns);
-        Error::setting(format!("{}: {flag} names {name:?}, but the columns are {columns}", sheet.name))
+        Error::setting(format!("{}: {} names {name:?}, but the columns are {columns}", sheet.name, option(flag)))
     })
 }
 
 impl Role {
     /// The columns that have a name of the most telling group that any has.
     pub fn candidates(&self, names: &[String]) -> Vec<usize> {
+        self.ranked(names).into_iter().next().unwrap_or_default()
+    }
+
+    /// The columns that have a name of each group, the most telling first. After those come nested columns such as
+    /// `items.item_id`, by their last step.
+    pub fn ranked(&self, names: &[String]) -> Vec<Vec<usize>> {
         // No header is this wide, and a row of a list can be far wider.
-        let names: Vec<String> = names.iter().take(crate::data::limits::MAX_COLUMNS).map(|name| plain(name)).collect();
-        let is_worded = |name: &str| name.starts_with(char::is_alphabetic);
-        let in_group = |name: &str, (stems, endings): (&str, &str)| {
-            endings.split('|').filter_map(|end| name.strip_suffix(end)).any(|stem| stems.split('|').any(|s| s == stem))
+        let names = names.iter().take(crate::data::limits::MAX_COLUMNS);
+        let last_step = |name: &String| match name.rsplit_once('.') {
+            Some((_, step)) if step.len() > 2 && !name.contains(['@', '/', ' ']) => plain(step),
+            _ => String::new(),
         };
-        let columns =
-            |&group| (0..names.len()).filter(|&at| is_worded(&names[at]) && in_group(&names[at], group)).collect();
-        self.groups.iter().map(columns).find(|found: &Vec<usize>| !found.is_empty()).unwrap_or_default()
+        let in_group = |name: &str, (stems, endings): (&str, &str)| {
+            name.starts_with(char::is_alphabetic)
+                && endings
+                    .split('|')
+                    .filter_map(|end| name.strip_suffix(end))
+                    .any(|stem| stems.split('|').any(|s| s == stem))
+        };
+        let spellings: [Vec<String>; 2] =
+            [names.clone().map(|name| plain(name)).collect(), names.map(last_step).collect()];
+        let groups = spellings.iter().flat_map(|names| {
+            self.groups
+                .iter()
+                .map(|&group| (0..names.len()).filter(|&at| in_group(&names[at], group)).collect::<Vec<_>>())
+        });
+        groups.filter(|found| !found.is_empty()).collect()
     }
 
     /// Whether `names` has this column: the `given` one, or else a usual one.
@@ -167,19 +101,22 @@ impl Role {
     }
 
     /// The `given` column, or else the one with a usual name that is not `taken`. Refuses to choose between equals.
-    pub fn find(&self, sheet: &Sheet, given: Option<&str>, taken: &[Option<usize>]) -> Result<Option<usize>> {
+    pub fn find(&self, sheet: &Sheet, given: Option<&str>, taken: &[usize]) -> Result<Option<usize>> {
         if let Some(name) = given {
             return if is_none(name) { Ok(None) } else { named(sheet, self.flag, name).map(Some) };
         }
         let mut names = sheet.columns.clone();
-        taken.iter().flatten().for_each(|&at| names[at].clear());
+        taken.iter().for_each(|&at| names[at].clear());
         match self.candidates(&names)[..] {
             [] => Ok(None),
             [only] => Ok(Some(only)),
             ref several => {
                 let names = list(several.iter().map(|&at| &names[at]));
-                let way_out =
-                    if self.flag.is_empty() { "keep one".into() } else { format!("name one with {}", self.flag) };
+                let way_out = if self.flag.is_empty() {
+                    "keep one".into()
+                } else {
+                    format!("name one with {}", option(self.flag))
+                };
                 Err(sheet.error(format!("each of {names} could be the {} column; {way_out}", self.what)))
             }
         }

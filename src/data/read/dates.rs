@@ -17,6 +17,9 @@ const MONTH_FIRST: &str = "%m/%d/%Y|%m-%d-%Y|%m/%d/%y";
 const CLOCKS: &str =
     "%H:%M:%S%.f|%H:%M:%S%.f %#z|%H:%M:%S%.f UTC|%H:%M:%S%.f GMT|%H:%M|%H:%M %#z|%I:%M:%S%.f %p|%I:%M %p";
 
+/// No rating or quantity is this large, and no Unix time since 1973 is smaller.
+const LEAST_TIMESTAMP: f64 = 1e8;
+
 /// Formats to try. The last to succeed moves to the front, since a column rarely has two.
 struct Formats(Vec<Vec<Item<'static>>>);
 
@@ -63,6 +66,8 @@ pub(super) struct TimeColumn<'a> {
     sheet: &'a Sheet<'a>,
     column: usize,
     order: Option<DateOrder>,
+    /// The order that one of the dates showed.
+    pub shown_order: Option<DateOrder>,
     dates: Formats,
     clocks: Formats,
     /// Whether the values so far were dates or bare numbers, which have no unit in common.
@@ -78,6 +83,7 @@ impl<'a> TimeColumn<'a> {
             dates: date_formats(order),
             clocks: Formats::new(&[CLOCKS]),
             has_dates: None,
+            shown_order: None,
         }
     }
 
@@ -108,16 +114,20 @@ impl<'a> TimeColumn<'a> {
         } else if let Some(number) = any_number(text) {
             return Ok((number, false));
         } else if self.order.is_none() && Formats::new(&[DAY_FIRST, MONTH_FIRST]).date(text).is_some() {
-            let unclear = "could have the day or the month first; pass --date-order day-first or month-first";
-            self.order = Some(self.find_order()?.ok_or_else(|| self.refuse(row, unclear))?);
+            let flag = option_as("date_order", "day-first");
+            let unclear = format!("could have the day or the month first; pass {flag} or month-first");
+            let (shown, matters) = self.find_order()?;
+            self.order =
+                Some(shown.or((!matters).then_some(DateOrder::DayFirst)).ok_or_else(|| self.refuse(row, &unclear))?);
+            self.shown_order = shown;
             self.dates = date_formats(self.order);
             return self.parse(text, row);
         }
         Err(self.refuse(row, "is not a date or a number like the others; write it as 2024-01-31 14:30:00"))
     }
 
-    /// The order shown by the first date that reads only one way; any order, if it changes no date.
-    fn find_order(&self) -> Result<Option<DateOrder>> {
+    /// The order shown by the first date that reads only one way, and whether the order changes any date before it.
+    fn find_order(&self) -> Result<(Option<DateOrder>, bool)> {
         let (mut day_first, mut month_first) = (Formats::new(&[DAY_FIRST]), Formats::new(&[MONTH_FIRST]));
         let (mut order, mut matters) = (None, false);
         self.sheet.scan(&[self.column], |row| {
@@ -129,12 +139,26 @@ impl<'a> TimeColumn<'a> {
             }
             if order.is_some() { STOP } else { NEXT }
         })?;
-        Ok(order.or((!matters).then_some(DateOrder::DayFirst)))
+        Ok((order, matters))
     }
 
     fn refuse(&self, row: &Row, why: &str) -> crate::Error {
         let (value, column) = (quoted(&row.text(self.column)), quoted(&self.sheet.columns[self.column]));
-        row.error(format!("the time {value} in {column} {why}, or pass --time-column none"))
+        row.error(format!("the time {value} in {column} {why}, or pass {}", option_as("time_column", "none")))
+    }
+}
+
+/// A test of whether a text is a date, with the day and the month in either order.
+pub(super) fn recogniser() -> impl FnMut(&str) -> bool {
+    let (mut dates, mut clocks) = (Formats::new(&[DATES, DAY_FIRST, MONTH_FIRST]), Formats::new(&[CLOCKS]));
+    move |text| text.len() <= 40 && dates.date(text).is_some_and(|(date, rest)| clocks.on(date, rest).is_some())
+}
+
+/// Whether `text` is a Unix time, or has the digits and marks of a date.
+pub(super) fn is_time(text: &str) -> bool {
+    match any_number(text) {
+        Some(number) => number >= LEAST_TIMESTAMP,
+        None => text.starts_with(|c: char| c.is_ascii_digit()) && text.matches(['-', '/', '.', ' ']).count() >= 2,
     }
 }
 
@@ -162,7 +186,7 @@ fn midnight(date: NaiveDate) -> f64 {
     f64::from(date.to_epoch_days()) * 86_400.0
 }
 
-/// `2024-01-31 14:30:00`, perhaps with `T`, a fraction and `Z`. Large exports are written so, and the general parser
+/// `2024-01-31 14:30:00`, perhaps with `T`, a fraction, and `Z` or ` UTC`. Large exports are written so, and the general parser
 /// would double the time that they take to load.
 fn iso(text: &str) -> Option<f64> {
     let &[_, _, _, _, b'-', _, _, b'-', _, _, b' ' | b'T', _, _, b':', _, _, b':', _, _, ..] = text.as_bytes() else {
@@ -171,7 +195,7 @@ fn iso(text: &str) -> Option<f64> {
     let field = |at: usize, digits: usize| text.get(at..at + digits)?.parse::<u32>().ok();
     let date = NaiveDate::from_ymd_opt(field(0, 4)? as i32, field(5, 2)?, field(8, 2)?)?;
     let clock = NaiveTime::from_hms_opt(field(11, 2)?, field(14, 2)?, field(17, 2)?)?;
-    let fraction = match text.get(19..)?.trim_end_matches('Z') {
+    let fraction = match text.get(19..)?.trim_end_matches('Z').trim_end_matches(" UTC") {
         "" => 0.0,
         rest => plain_number(rest).filter(|_| rest.starts_with('.'))?,
     };

@@ -2,22 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::data::table::FileName;
+use crate::data::table::{FileName, entries, is_partition};
 use crate::data::{DataOptions, FileSummary, Source};
-use crate::{Error, Result};
+use crate::{Error, Message, Result, option};
 
-/// The tables of one data set.
+/// The tables of one data set, each as its parts. One that is not there has none.
+#[derive(Default)]
 pub(super) struct Files {
-    pub train: Source,
-    pub validation: Option<Source>,
-    pub test: Option<Source>,
-    pub kg: Option<Source>,
-    pub link: Option<Source>,
-    pub items: Option<Source>,
-    /// Whether `items` gives no facts if there is a `kg`: RecBole's graph models do not read `.item` files.
+    pub train: Vec<Source>,
+    pub validation: Vec<Source>,
+    pub test: Vec<Source>,
+    pub kg: Vec<Source>,
+    pub link: Vec<Source>,
+    pub items: Vec<Source>,
+    /// Whether `items` gives only titles if there is a `kg`: RecBole's graph models do not read `.item` files.
     pub titles_only: bool,
     /// The folder's other tables.
     pub unread: Vec<FileSummary>,
+    pub notes: Vec<Message>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,98 +33,150 @@ enum Role {
     Unknown,
 }
 
-/// What a table's name makes it, and its rank among rivals for that role: the lowest wins. `None` for other files.
-fn role(path: &Path) -> Option<(Role, u8)> {
-    let name = FileName::of(path);
-    let part = |word: &str| match word {
-        "train" => Some((Role::Train, 0)),
-        "valid" | "validation" | "val" | "dev" => Some((Role::Validation, 0)),
-        "test" => Some((Role::Test, 0)),
+/// A file or a folder that holds a table, or a part of one.
+struct Found {
+    path: PathBuf,
+    role: Role,
+    /// Among rivals for a role, the lowest wins.
+    rank: u8,
+    /// What its name shares with those of the table's other parts.
+    family: String,
+}
+
+/// What puts a table behind one whose name is exact, and behind one in CSV or Parquet.
+const NUMBERED: u8 = 4;
+const UNUSUAL: u8 = 8;
+
+/// `stem` without the numbers of a part: `orders` for `orders_export_1`, and `train` for `train-00000-of-00002`.
+fn family(stem: &str) -> String {
+    let words = stem.split(|c: char| !c.is_alphabetic());
+    words.filter(|word| !["", "of", "part", "export", "snappy", "zstd"].contains(word)).collect::<Vec<_>>().join("_")
+}
+
+/// What a table's name makes it. `None` for other files.
+fn found(path: PathBuf) -> Option<Found> {
+    let name = FileName::of(&path);
+    let split = |word: &str| match word {
+        "train" => Some(Role::Train),
+        "valid" | "validation" | "val" | "dev" => Some(Role::Validation),
+        "test" => Some(Role::Test),
         _ => None,
     };
-    let is_table = name.is_parquet() || ["txt", "csv", "tsv", "dat"].contains(&&*name.extension);
-    Some(match (&*name.stem, &*name.extension) {
-        (stem, _) if stem.starts_with('.') || stem == "readme" || stem == "license" => return None,
-        (stem, "inter") => stem.rsplit('.').next().and_then(part).unwrap_or((Role::Train, 1)),
+    let family = family(&name.stem);
+    let numbered = if family == name.stem { 0 } else { NUMBERED };
+    let (role, rank) = match (&*family, &*name.extension) {
+        (_, "inter") => name.stem.rsplit('.').next().and_then(split).map_or((Role::Train, 1), |role| (role, 0)),
         (_, "kg") => (Role::Graph, 0),
         (_, "link") => (Role::Link, 0),
         (_, "item") if name.stem != "u" => (Role::Items, 0),
-        _ if !is_table => return None,
-        ("ratings_final", _) => (Role::Train, 1),
+        ("ratings_final", _) => (Role::Train, 1 + numbered),
         ("ratings" | "interactions" | "purchases" | "orders" | "transactions" | "events", _) => (Role::Train, 2),
-        ("kg_final", _) => (Role::Graph, 0),
-        ("kg" | "triples", _) => (Role::Graph, 1),
+        ("kg_final", _) => (Role::Graph, numbered),
+        ("kg" | "triples", _) => (Role::Graph, 1 + numbered),
         ("items" | "products" | "movies" | "books" | "catalog" | "catalogue", _) => (Role::Items, 1),
-        (stem, _) => part(stem).unwrap_or((Role::Unknown, 0)),
-    })
+        (word, _) => split(word).map_or((Role::Unknown, 0), |role| (role, numbered)),
+    };
+    let is_usual = name.is_plain_table()
+        || ["inter", "kg", "link"].contains(&&*name.extension)
+        || (role, rank) == (Role::Items, 0);
+    let is_table = match path.is_dir() {
+        true => role != Role::Unknown || is_partition(&path) || name.is_plain_table(),
+        // A file such as `items.json` is more often one document than lines.
+        false => {
+            is_usual || (name.is_table() && (name.extension != "json" || matches!(role, Role::Train | Role::Unknown)))
+        }
+    };
+    let rank = if path.is_dir() {
+        rank + 2 * UNUSUAL
+    } else if is_usual {
+        rank
+    } else {
+        rank + UNUSUAL
+    };
+    is_table.then_some(Found { path, role, rank, family })
 }
 
 impl Files {
-    pub fn new(train: Source) -> Files {
-        let unread = Vec::new();
-        Files { train, validation: None, test: None, kg: None, link: None, items: None, titles_only: false, unread }
-    }
-
-    /// Adds the files that `options` name.
-    pub fn take_named(&mut self, options: &DataOptions) {
-        for (file, named) in
-            [(&mut self.kg, &options.kg), (&mut self.link, &options.link), (&mut self.items, &options.items)]
+    /// The tables of `source`, which is the interactions or a folder, and those that `options` name.
+    pub fn of(source: Source, options: &DataOptions) -> Result<Files> {
+        let mut files = match source {
+            Source::Path(path) if path.is_dir() => Files::in_folder(&path, options)?,
+            table => Files { train: vec![table], ..Files::default() },
+        };
+        for (table, named) in
+            [(&mut files.kg, &options.kg), (&mut files.link, &options.link), (&mut files.items, &options.items)]
         {
-            *file = named.as_ref().map(Source::from).or(file.take());
+            if let Some(path) = named {
+                *table = vec![path.into()];
+            }
         }
+        Ok(files)
     }
 
     /// Finds the files that `options` do not name.
-    pub fn in_folder(folder: &Path, options: &DataOptions) -> Result<Files> {
-        let mut tables = Vec::new();
-        for entry in folder.read_dir().map_err(Error::io(folder))? {
-            let path = entry.map_err(Error::io(folder))?.path();
-            tables.extend(role(&path).filter(|_| !path.is_dir()).map(|(role, rank)| (role, rank, path)));
-        }
-        tables.sort_by(|a, b| (a.1, &a.2).cmp(&(b.1, &b.2)));
+    fn in_folder(folder: &Path, options: &DataOptions) -> Result<Files> {
+        let mut tables: Vec<Found> = entries(folder)?.into_iter().filter_map(found).collect();
+        tables.sort_by_key(|table| table.rank);
         let named = [&options.kg, &options.link, &options.items].map(|path| path.as_ref()?.canonicalize().ok());
-        tables.retain(|(_, _, path)| path.canonicalize().map_or(true, |path| !named.contains(&Some(path))));
-        let all = list(tables.iter().map(|(_, _, path)| path));
-        let mut take = |role: Role, wanted: bool, way_out: &str| -> Result<Option<PathBuf>> {
-            let Some(at) = tables.iter().position(|table| wanted && table.0 == role) else { return Ok(None) };
-            let rivals: Vec<_> = tables.iter().filter(|table| (table.0, table.1) == (role, tables[at].1)).collect();
-            if rivals.len() > 1 {
-                let names = list(rivals.iter().map(|(_, _, path)| path));
+        tables.retain(|table| table.path.canonicalize().map_or(true, |path| !named.contains(&Some(path))));
+        let all = list(&tables);
+        let mut notes = Vec::new();
+        let mut take = |role: Role, wanted: bool, way_out: &str| -> Result<Vec<Source>> {
+            let Some(rank) = tables.iter().find(|table| wanted && table.role == role).map(|table| table.rank) else {
+                return Ok(Vec::new());
+            };
+            let parts: Vec<Found> = tables.extract_if(.., |table| (table.role, table.rank) == (role, rank)).collect();
+            let stems: foldhash::HashSet<String> = parts.iter().map(|part| FileName::of(&part.path).stem).collect();
+            let is_family = parts.iter().all(|part| part.family == parts[0].family);
+            let names = list(&parts);
+            // One name in two formats is one table twice.
+            if (stems.len() < parts.len() && !parts[0].path.is_dir()) || (!is_family && role != Role::Unknown) {
                 return Err(Error::data(format!("{}: cannot choose among {names}; {way_out}", folder.display())));
+            } else if !is_family && !stems.iter().all(|stem| stem.contains(|c: char| c.is_ascii_digit())) {
+                notes.push(format!("{}: {names} are read as the parts of one table", folder.display()).into());
             }
-            Ok(Some(tables.remove(at).2))
+            Ok(parts.into_iter().map(|part| Source::Path(part.path)).collect())
         };
 
-        let pass_file =
-            "pass the file of interactions itself, with --items FILE or --kg FILE for what describes the items";
+        let (items_flag, kg_flag) = (option("items"), option("kg"));
+        let pass_file = format!(
+            "pass the file of interactions itself, with {items_flag} or {kg_flag} for what describes the items"
+        );
         let (validation, test) = (take(Role::Validation, true, "keep one")?, take(Role::Test, true, "keep one")?);
-        let is_split = validation.is_some() || test.is_some();
-        let train = match take(Role::Train, true, pass_file)? {
-            Some(train) => Some(train),
-            None => take(Role::Unknown, !is_split, pass_file)?,
-        };
-        let train = train.ok_or_else(|| {
+        let mut train = take(Role::Train, true, &pass_file)?;
+        if train.is_empty() {
+            train = take(Role::Unknown, validation.is_empty() && test.is_empty(), &pass_file)?;
+        }
+        if train.is_empty() {
             let found = if all.is_empty() { "no tables".into() } else { format!("only {all}") };
-            let expected = "train.txt, NAME.inter or ratings.csv";
-            Error::data(format!("{}: expected a file such as {expected}, found {found}; {pass_file}", folder.display()))
-        })?;
-        let kg = take(Role::Graph, options.kg.is_none() && !options.no_kg, "name one with --kg")?;
+            let (folder, expected) = (folder.display(), "train.txt, NAME.inter or ratings.csv");
+            return Err(Error::data(format!(
+                "{folder}: expected a file such as {expected}, found {found}; {pass_file}"
+            )));
+        }
+        let name_one = |flag: &str| format!("name one with {flag}");
+        let kg = take(Role::Graph, options.kg.is_none() && !options.no_kg, &name_one(&kg_flag))?;
         let named_kg_is_recbole = options.kg.as_ref().is_some_and(|path| FileName::of(path).extension == "kg");
-        let link =
-            take(Role::Link, options.link.is_none() && (kg.is_some() || named_kg_is_recbole), "name one with --link")?;
-        let items = take(Role::Items, options.items.is_none(), "name one with --items")?;
-        let unread = tables.iter().map(|(_, _, path)| FileSummary {
-            name: path.display().to_string(),
+        let wants_link = options.link.is_none() && (!kg.is_empty() || named_kg_is_recbole);
+        let link = take(Role::Link, wants_link, &name_one(&option("link")))?;
+        let items = take(Role::Items, options.items.is_none(), &name_one(&items_flag))?;
+        let titles_only = items.iter().any(|source| FileName::of(source.name()).extension == "item");
+
+        let could_be_part = |table: &&Found| table.role == Role::Train || table.family.is_empty();
+        let doubtful = list(tables.iter().filter(could_be_part));
+        if !doubtful.is_empty() {
+            notes.push(format!("{}: not read: {doubtful}", folder.display()).into());
+        }
+        let unread = |table: &Found| FileSummary {
+            name: table.path.display().to_string(),
             role: "not read".into(),
             ..FileSummary::default()
-        });
-        let titles_only = items.as_ref().is_some_and(|path| FileName::of(path).extension == "item");
-        let [validation, test, kg, link, items] =
-            [validation, test, kg, link, items].map(|path| path.map(Source::Path));
-        Ok(Files { train: train.into(), validation, test, kg, link, items, titles_only, unread: unread.collect() })
+        };
+        let unread = tables.iter().map(unread).collect();
+        Ok(Files { train, validation, test, kg, link, items, titles_only, unread, notes })
     }
 }
 
-fn list<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> String {
-    super::columns::list(paths.map(|path| path.file_name().unwrap_or_default().to_string_lossy()))
+fn list<'a>(tables: impl IntoIterator<Item = &'a Found>) -> String {
+    super::columns::list(tables.into_iter().map(|table| table.path.file_name().unwrap_or_default().to_string_lossy()))
 }

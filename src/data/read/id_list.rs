@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
-use super::columns::{ID, ITEM, USER, plain};
+use super::columns::plain;
+use super::names::{ID, ITEM, USER};
 use crate::Result;
-use crate::data::table::{NEXT, Separator, scan_text};
-use crate::data::{Ids, Source, limits};
+use crate::data::table::{NEXT, scan_lines};
+use crate::data::{Ids, limits};
 
-/// The distinct ids in a file that has one on each line, in order. Quotes, blank lines, trailing separators and a
-/// header such as `item_id` are dropped.
+/// The distinct ids in a file or a pipe that has one on each line, in order; `-` is standard input. Quotes, blank
+/// lines, trailing separators and a header such as `item_id` are dropped.
 pub fn read_id_list(path: &Path) -> Result<Vec<String>> {
-    let (source, mut ids, mut is_first) = (Source::from(path), Ids::default(), true);
-    let name = source.name();
-    scan_text(&source, Separator::Char(b'\t'), |row| {
+    let (mut ids, mut is_first) = (Ids::default(), true);
+    scan_lines(path, |row| {
         if row.texts().skip(1).any(|text| !text.is_empty()) {
             return Err(row.error("expected one id on each line, but found several columns"));
         }
@@ -24,7 +24,7 @@ pub fn read_id_list(path: &Path) -> Result<Vec<String>> {
         if !id.is_empty() && !is_header {
             ids.insert(id);
         }
-        limits::check_nodes(&name, ids.len()).and(NEXT)
+        limits::check_nodes(row.table(), ids.len()).and(NEXT)
     })?;
     Ok(ids.iter().map(String::from).collect())
 }

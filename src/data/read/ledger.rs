@@ -3,30 +3,60 @@
 use std::sync::mpsc::{SyncSender, sync_channel};
 
 use super::columns::quoted;
-use crate::data::table::Row;
+use super::numbers::is_missing;
+use super::placeholders::without_fractions;
+use crate::data::table::{LIST_SEPARATOR, Row};
 use crate::data::{Ids, limits};
 use crate::{Error, Result};
 
 /// Pairs handed over at a time.
 const BATCH: usize = 1 << 13;
 
-/// One row that counts as a like.
-#[derive(Clone, Copy)]
-pub(super) struct Event {
-    pub user: u32,
-    pub item: u32,
-    /// −∞ if unknown.
-    pub time: f64,
+/// More units than anyone buys.
+pub(super) const EVERY_UNIT: f32 = 1e30;
+/// How many different titles are counted for one item.
+const MOST_TITLES: usize = 16;
+
+/// What a row says about its pair. Where columns disagree, the later of these wins.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Act {
+    Like,
+    /// Its order was refunded or cancelled.
+    Void,
+    /// Units that were bought before came back.
+    Return,
+    Unrated,
+    Low,
+    NotPositive,
+    /// The pair did not happen; only its ids are noted.
+    Absent,
+    /// An event of another kind than the goal.
+    Evidence,
 }
 
-/// What a row says about its pair.
+/// What one row says, and when.
 #[derive(Clone, Copy)]
-pub(super) enum Opinion {
-    /// With its time, if known.
-    Liked(Option<f64>),
-    Disliked,
-    /// The pair did not happen; only its ids are noted.
-    None,
+pub(super) struct Deed {
+    /// −∞ if unknown.
+    pub time: f64,
+    pub units: f32,
+    /// Part of a hash of the order's id, which is enough to tell one pair's orders apart. 0 if there is none.
+    pub order: u16,
+    /// The kind of event, if the table has kinds.
+    pub kind: u8,
+    pub act: Act,
+}
+
+impl Deed {
+    pub const LIKE: Deed = Deed { time: f64::NEG_INFINITY, units: 1.0, order: 0, kind: 0, act: Act::Like };
+}
+
+/// One row.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub user: u32,
+    pub item: u32,
+    pub deed: Deed,
 }
 
 /// The ids of all files, numbered as they appeared.
@@ -34,16 +64,17 @@ pub(super) enum Opinion {
 pub(super) struct Ledger {
     pub users: Ids,
     pub items: Ids,
-    pub disliked: Vec<(u32, u32)>,
+    /// For each item, the titles on its rows and how many rows have each.
+    titles: Vec<Vec<(String, usize)>>,
     pairs: usize,
 }
 
 #[derive(Default)]
 struct Batch {
-    /// Each pair's user and item, end to end.
+    /// Each row's user, item and title, end to end.
     text: String,
-    /// Where in `text` each user and item ends.
-    pairs: Vec<(usize, usize, Opinion)>,
+    /// Where in `text` each of those ends.
+    pairs: Vec<([usize; 3], Deed)>,
 }
 
 /// Takes the pairs of one file.
@@ -53,17 +84,20 @@ pub(super) struct Entries {
 }
 
 impl Entries {
+    /// Adds a row with these `texts`: its user, its item and perhaps a title.
     #[inline]
-    pub fn add(&mut self, row: &Row, user: &str, item: &str, opinion: Opinion) -> Result<()> {
-        let mut ends = [0; 2];
-        for (id, end) in [user, item].into_iter().zip(&mut ends) {
-            if id.bytes().any(|byte| byte == b'\n' || byte == 0) {
-                return Err(row.error(format!("the id {} holds a line break or a NUL; is a quote open?", quoted(id))));
-            }
-            self.batch.text.push_str(id);
-            *end = self.batch.text.len();
+    pub fn add(&mut self, row: &Row, texts: [&str; 3], deed: Deed) -> Result<()> {
+        let is_broken = |id: &&&str| id.bytes().any(|byte| matches!(byte, b'\n' | 0) || byte == LIST_SEPARATOR as u8);
+        if let Some(id) = texts[..2].iter().find(is_broken) {
+            return Err(
+                row.error(format!("the id {} holds a line break, a list or a NUL; is a quote open?", quoted(id)))
+            );
         }
-        self.batch.pairs.push((ends[0], ends[1], opinion));
+        let ends = texts.map(|text| {
+            self.batch.text.push_str(text);
+            self.batch.text.len()
+        });
+        self.batch.pairs.push((ends, deed));
         if self.batch.pairs.len() < BATCH && self.batch.text.len() < limits::MAX_LINE_BYTES {
             Ok(())
         } else {
@@ -78,36 +112,79 @@ impl Entries {
 }
 
 impl Ledger {
-    /// The likes that `read` finds in the table `place`, and what it returns.
-    pub fn record<T>(&mut self, place: &str, read: impl FnOnce(&mut Entries) -> Result<T>) -> Result<(Vec<Event>, T)> {
+    pub fn starting_with(users: Ids, items: Ids) -> Ledger {
+        Ledger { users, items, ..Ledger::default() }
+    }
+
+    /// The rows that `read` finds in the table `place`, and what it returns.
+    pub fn record<T>(&mut self, place: &str, read: impl FnOnce(&mut Entries) -> Result<T>) -> Result<(Vec<Entry>, T)> {
         let (sender, batches) = sync_channel(8);
         std::thread::scope(|scope| {
             let numbering = scope.spawn(move || {
-                let mut events = Vec::new();
-                batches.iter().try_for_each(|batch| self.enter(place, &batch, &mut events)).and(Ok(events))
+                let mut rows = Vec::new();
+                batches.iter().try_for_each(|batch| self.enter(place, &batch, &mut rows)).and(Ok(rows))
             });
             let mut entries = Entries { batch: Batch::default(), sender };
             let outcome = read(&mut entries).and_then(|value| entries.send().and(Ok(value)));
             drop(entries);
-            let events = numbering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            Ok((events, outcome?))
+            let rows = numbering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            Ok((rows, outcome?))
         })
     }
 
-    fn enter(&mut self, place: &str, batch: &Batch, events: &mut Vec<Event>) -> Result<()> {
+    fn enter(&mut self, place: &str, batch: &Batch, entries: &mut Vec<Entry>) -> Result<()> {
         let mut start = 0;
-        for &(middle, end, opinion) in &batch.pairs {
-            let (user, item) =
-                (self.users.insert(&batch.text[start..middle]), self.items.insert(&batch.text[middle..end]));
-            match opinion {
-                Opinion::Liked(time) => events.push(Event { user, item, time: time.unwrap_or(f64::NEG_INFINITY) }),
-                Opinion::Disliked => self.disliked.push((user, item)),
-                Opinion::None => {}
+        for &([user_end, item_end, end], deed) in &batch.pairs {
+            let user = self.users.insert(&batch.text[start..user_end]);
+            let item = self.items.insert(&batch.text[user_end..item_end]);
+            entries.push(Entry { user, item, deed });
+            if item_end < end {
+                self.count_title(item, &batch.text[item_end..end], 1);
             }
             start = end;
         }
         self.pairs += batch.pairs.len();
         limits::check_nodes(place, self.users.len() + self.items.len())?;
         limits::check(place, "pairs", self.pairs, limits::MAX_PAIRS)
+    }
+
+    fn count_title(&mut self, item: u32, title: &str, rows: usize) {
+        if self.titles.len() <= item as usize {
+            self.titles.resize(item as usize + 1, Vec::new());
+        }
+        let titles = &mut self.titles[item as usize];
+        match titles.iter().position(|(other, _)| other == title) {
+            Some(at) => titles[at].1 += rows,
+            None if titles.len() < MOST_TITLES && !is_missing(title) => titles.push((title.into(), rows)),
+            None => {}
+        }
+    }
+
+    /// The id of each item whose rows have a title, and the title that most of them have.
+    pub fn titles(&self) -> Vec<(String, String)> {
+        let commonest = |(id, titles): (&str, &Vec<(String, usize)>)| {
+            let (title, _) = titles.iter().max_by_key(|(title, rows)| (rows, title))?;
+            Some((id.to_owned(), title.clone()))
+        };
+        self.items.iter().zip(&self.titles).filter_map(commonest).collect()
+    }
+
+    /// Reads a column of ids such as `17.0` as whole numbers. The `earlier` users and items stay as they are.
+    pub fn drop_fractions<'a>(&mut self, earlier: [usize; 2], tables: impl Iterator<Item = &'a mut [Entry]>) {
+        let [users, items] = [(&mut self.users, earlier[0]), (&mut self.items, earlier[1])].map(|(ids, earlier)| {
+            let (merged, moved) = without_fractions(ids, earlier)?;
+            *ids = merged;
+            Some(moved)
+        });
+        if users.is_none() && items.is_none() {
+            return;
+        }
+        let new = |moved: &Option<Vec<u32>>, old: u32| moved.as_ref().map_or(old, |moved| moved[old as usize]);
+        for entry in tables.flatten() {
+            (entry.user, entry.item) = (new(&users, entry.user), new(&items, entry.item));
+        }
+        for (item, titles) in std::mem::take(&mut self.titles).into_iter().enumerate() {
+            titles.iter().for_each(|(title, rows)| self.count_title(new(&items, item as u32), title, *rows));
+        }
     }
 }

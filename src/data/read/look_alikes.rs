@@ -3,16 +3,14 @@
 use super::columns::quoted;
 use crate::data::{Dataset, Ids};
 
-/// What exports write in a cell that has no value.
-const NO_VALUE: [&str; 7] = ["NULL", "null", "NaN", "nan", "N/A", "#N/A", "\\N"];
-
-/// A note on each kind of id that has a mark for no value, or two spellings of one id.
+/// A note on each kind of id that has two spellings of one id, and on items that seem to be lists.
 pub(super) fn notes(data: &Dataset) -> Vec<String> {
     let mut notes = Vec::new();
+    let lists = data.items.iter().filter(|id| id.contains(['|', ',', ';']));
+    if let Some(example) = lists.clone().next().filter(|_| 2 * lists.count() > data.items.len()) {
+        notes.push(format!("{} is read as one item; if it is a list, call its column `items`", quoted(example)));
+    }
     for (what, ids) in [("users", &data.users), ("items", &data.items), ("entities", &data.knowledge.entities)] {
-        if let Some(mark) = NO_VALUE.into_iter().find(|mark| ids.index(mark).is_some()) {
-            notes.push(format!("{mark} is read as one of the {what}; empty those cells if it means none"));
-        }
         if let Some([one, other]) = two_spellings(ids).map(|ids| ids.map(quoted)) {
             notes.push(format!("{one} and {other} are read as two {what}; spell them alike if they are one"));
         }

@@ -1,20 +1,32 @@
 //! Reading a data set: which file is which, and what its columns mean.
 
+mod assemble;
+mod catalogue;
 mod columns;
 mod dates;
-mod filter;
+mod extend;
 mod folder;
 mod graph;
 mod id_list;
 mod interactions;
-mod items;
+mod item_table;
+mod kinds;
 mod layout;
 mod ledger;
 mod look_alikes;
+mod names;
 mod new_items;
 mod numbers;
+mod pair_columns;
+mod placeholders;
+mod profile;
 mod ratings;
+mod rows;
+mod sample;
+mod settle;
+mod titles;
 mod triples;
+mod values;
 
 use std::path::Path;
 
@@ -26,12 +38,14 @@ pub(super) use numbers::any_number;
 
 use self::folder::Files;
 use self::graph::Graph;
-use self::interactions::Log;
+use self::interactions::Reading;
+use self::item_table::ItemTable;
+use super::table::{Header, Sheet};
 use super::{Column, DataOptions, Dataset, Source, Table};
-use crate::{Error, Result};
+use crate::{Error, Result, option};
 
 impl Dataset {
-    /// Reads a file of interactions, or a folder in any known layout.
+    /// Reads a file or a pipe of interactions, `-` for standard input, or a folder in any known layout.
     pub fn load(path: impl AsRef<Path>, options: &DataOptions) -> Result<Dataset> {
         Dataset::from_tables(path.into(), None, None, None, None, options)
     }
@@ -52,21 +66,29 @@ impl Dataset {
         items: Option<Source>,
         options: &DataOptions,
     ) -> Result<Dataset> {
-        let mut files = match interactions {
-            Source::Path(path) if path.is_dir() => Files::in_folder(&path, options)?,
-            table => Files::new(table),
-        };
-        files.take_named(options);
-        let (validation, test) = (validation.or(files.validation), test.or(files.test));
-        read(&Files { validation, test, kg: kg.or(files.kg), items: items.or(files.items), ..files }, options)
+        let mut files = Files::of(interactions, options)?;
+        let Files { validation: own_validation, test: own_test, kg: own_kg, items: own_items, .. } = &mut files;
+        for (own, given) in [(own_validation, validation), (own_test, test), (own_kg, kg), (own_items, items)] {
+            if let Some(given) = given {
+                *own = vec![given];
+            }
+        }
+        read(files, options)
     }
 
-    /// A data set of (user, item) pairs alone.
+    /// A data set of (user, item) pairs alone, whose ids are taken exactly as they are.
     pub fn from_pairs(pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Result<Dataset> {
         let owned = pairs.into_iter().map(|(user, item)| (user.as_ref().to_owned(), item.as_ref().to_owned()));
         let (users, items) = owned.unzip();
         let table = Table::new("pairs", [("user", Column::Text(users)), ("item", Column::Text(items))]);
-        read(&Files::new(table.into()), &DataOptions::default())
+        Dataset::from_tables(
+            table.into(),
+            None,
+            None,
+            None,
+            None,
+            &DataOptions { exact_ids: true, ..DataOptions::default() },
+        )
     }
 }
 
@@ -75,49 +97,71 @@ pub fn example() -> Dataset {
     let file = |name, text: &'static str| Source::Text { name: format!("assets/example/{name}"), text: text.into() };
     let purchases = file("purchases.csv", include_str!("../../../assets/example/purchases.csv"));
     let books = file("books.csv", include_str!("../../../assets/example/books.csv"));
-    Dataset::from_tables(purchases, None, None, None, Some(books), &DataOptions::default())
-        .expect("the bundled example is valid")
+    // Its titles are drawn at random, so their words say nothing.
+    let options = DataOptions { no_title_words: true, ..DataOptions::default() };
+    Dataset::from_tables(purchases, None, None, None, Some(books), &options).expect("the bundled example is valid")
 }
 
-fn read(files: &Files, options: &DataOptions) -> Result<Dataset> {
-    if options.min_rating.is_some_and(|rating| !rating.is_finite()) {
-        return Err(Error::setting("--min-rating must be a finite number"));
-    }
-    let mut log = Log::read([Some(&files.train), files.validation.as_ref(), files.test.as_ref()], options)?;
-    let item_column = log.item_column.take();
-    let (mut data, unfiltered) = filter::keep(log, options)?;
+fn read(files: Files, options: &DataOptions) -> Result<Dataset> {
+    check(&files, options)?;
+    let has_triples = !files.kg.is_empty() && !options.no_kg;
+    let titles_only = files.titles_only && has_triples && options.attributes.is_none();
 
-    let mut graph = Graph::new(&data);
-    let kg = files.kg.as_ref().filter(|_| !options.no_kg);
-    match (kg, &files.link) {
-        (Some(kg), link) => triples::read(kg, link.as_ref(), &unfiltered, options, &mut graph, &mut data)?,
-        (None, Some(_)) if options.link.is_some() && !options.no_kg => {
-            return Err(Error::setting("--link ties items to a graph, but there is none; pass it with --kg"));
-        }
-        (None, _) => {}
+    let empty = Dataset::default();
+    let title_column = options.title_column.as_deref().filter(|name| files.items.is_empty() || columns::is_none(name));
+    let mut reading = Reading::of(&empty, [&files.train, &files.validation, &files.test], title_column, options)?;
+    reading.recipe.encoding.clone_from(&options.encoding);
+    reading.recipe.title_words =
+        !(options.no_title_words || options.no_kg || has_triples || options.attributes.is_some());
+    let line_titles = reading.ledger.titles();
+    let catalogue = (!files.items.is_empty()).then(|| open_items(&files.items, &reading)).transpose()?;
+    let keeps_unbought = !options.no_unbought && !titles_only;
+    let listed =
+        catalogue.as_ref().filter(|_| keeps_unbought).map(|table| table.list(&mut reading.ledger)).transpose()?;
+    let (mut data, unfiltered) = assemble::assemble(reading, &listed.unwrap_or_default(), options.min_count)?;
+
+    let mut graph = Graph::extending(&empty, &data);
+    if has_triples {
+        triples::read(&triples::open(&files.kg, options)?, &files.link, &unfiltered, options, &mut graph, &mut data)?;
+        graph.describe(&mut data);
     }
-    let wants_facts = !options.no_kg && (options.attributes.is_some() || !(files.titles_only && kg.is_some()));
-    match &files.items {
-        Some(table) => items::read(table, item_column, options, wants_facts.then_some(&mut graph), &mut data)?,
-        None if options.attributes.is_some() || options.id_column.is_some() => {
-            return Err(Error::setting("--attributes and --id-column need an item table; pass it with --items"));
-        }
-        None if options.title_column.as_deref().is_some_and(|name| !columns::is_none(name)) => {
-            items::read(&files.train, item_column, options, None, &mut data)?;
-        }
-        None => {}
+    if let Some(table) = catalogue {
+        table.read_first(options, !options.no_kg && !titles_only, &mut graph, &mut data)?;
     }
-    data.knowledge = graph.finish();
-    for triple in data.knowledge.triples.iter().filter(|triple| (triple.head as usize) < data.items.len()) {
-        let value = data.knowledge.node_name(&data.items, triple.relation, triple.tail);
-        data.attributes.add(data.knowledge.relations.name(triple.relation), value, triple.head);
-    }
+    titles::finish(line_titles, &mut graph, &mut data)?;
     data.attributes.sort();
+    data.knowledge = graph.finish();
+
     let (covered, items) = (data.items_with_facts(), data.items.len());
     if covered > 0 && 2 * covered < items {
         data.notes.push(format!("the knowledge graph has facts on only {covered} of {items} items").into());
     }
-    data.notes.extend(look_alikes::notes(&data).into_iter().map(Into::into));
-    data.files.extend(files.unread.iter().cloned());
+    data.notes.extend(look_alikes::notes(&data).into_iter().map(Into::into).chain(files.notes));
+    data.files.extend(files.unread);
     Ok(data)
+}
+
+/// Refuses options that cannot apply to these `files`.
+fn check(files: &Files, options: &DataOptions) -> Result<()> {
+    let fault = if options.min_rating.is_some_and(|rating| !rating.is_finite()) {
+        format!("{} must be a finite number", option("min_rating"))
+    } else if options.link.is_some() && files.kg.is_empty() && !options.no_kg {
+        format!("{} ties items to a graph, but there is none; pass it with {}", option("link"), option("kg"))
+    } else if files.items.is_empty() && (options.attributes.is_some() || options.id_column.is_some()) {
+        let (attributes, id) = (option("attributes"), option("id_column"));
+        format!("{attributes} and {id} need an item table; pass it with {}", option("items"))
+    } else {
+        return Ok(());
+    };
+    Err(Error::setting(fault))
+}
+
+/// Opens the item table of the interactions that were read.
+fn open_items<'a>(sources: &'a [Source], reading: &Reading) -> Result<ItemTable<'a>> {
+    let options = reading.options;
+    let id = options.id_column.as_deref().or(reading.recipe.columns.get(names::ITEM.what).map(String::as_str));
+    let header = Header { present: None, evidence: &|names| item_table::evidence(names, id) };
+    let table = ItemTable::against(Sheet::open(sources, &header, options.encoding.as_deref())?, reading)?;
+    table.check_match(&reading.ledger.items)?;
+    Ok(table)
 }

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use super::columns::{bare, list, plain, position};
-use super::items::{self, ItemTable};
+use super::columns::{bare, list, position};
+use super::item_table::{self, ItemTable};
+use super::titles::{WORD, words};
 use super::triples;
+use super::values::Cutter;
 use crate::data::knowledge::scoped;
 use crate::data::table::{Evidence, Header, STOP, Sheet};
 use crate::data::{Fact, Ids, ItemRecipe, Knowledge, Source, limits};
@@ -30,8 +32,23 @@ pub fn read_new_items(path: &Path, recipe: &ItemRecipe, items: &Ids, knowledge: 
     if knowledge.triples.is_empty() {
         return Err(Error::data("new items are placed by their facts, but this run has no knowledge graph"));
     }
-    let evidence = |names: &[String]| triples::evidence(names).max(items::evidence(names, recipe.id_column.as_deref()));
-    let sheet = Sheet::open(&source, &Header { present: None, evidence: &evidence })?;
+    let sources = [source];
+    let (sheet, holds_triples) = open(&sources, recipe, knowledge, recipe.encoding.as_deref())?;
+    let mut reader = Reader { recipe, items, knowledge, found: NewItems::default(), unknown: 0, trained: 0 };
+    if holds_triples { reader.read_triples(&sheet) } else { reader.read_table(sheet) }?;
+    reader.finish(&sources[0].name())
+}
+
+/// Opens a further table about items, and says whether it holds triples.
+pub(super) fn open<'a>(
+    sources: &'a [Source],
+    recipe: &ItemRecipe,
+    knowledge: &Knowledge,
+    encoding: Option<&str>,
+) -> Result<(Sheet<'a>, bool)> {
+    let evidence =
+        |names: &[String]| triples::evidence(names).max(item_table::evidence(names, recipe.id_column.as_deref()));
+    let sheet = Sheet::open(sources, &Header { present: None, evidence: &evidence }, encoding)?;
     let mut holds_triples = triples::evidence(&sheet.columns) > Evidence::None;
     if !sheet.has_header {
         sheet.scan(&[], |row| {
@@ -39,9 +56,7 @@ pub fn read_new_items(path: &Path, recipe: &ItemRecipe, items: &Ids, knowledge: 
             STOP
         })?;
     }
-    let mut reader = Reader { recipe, items, knowledge, found: NewItems::default(), unknown: 0, trained: 0 };
-    if holds_triples { reader.read_triples(&sheet) } else { reader.read_table(sheet) }?;
-    reader.finish(&source.name())
+    Ok((sheet, holds_triples))
 }
 
 struct Reader<'a> {
@@ -86,30 +101,38 @@ impl Reader<'_> {
 
     fn read_table(&mut self, sheet: Sheet) -> Result<()> {
         let (recipe, relations) = (self.recipe, &self.knowledge.relations);
-        let title = recipe.title_column.as_deref().filter(|name| position(&sheet.columns, name).is_some());
-        let table = ItemTable::new(sheet, None, recipe.id_column.as_deref(), title)?;
+        let table = ItemTable::like_first(sheet, recipe)?;
+        let word = relations.index(WORD).filter(|_| recipe.title_words && table.title.is_some());
         let names: Vec<String> = relations.iter().map(String::from).collect();
         let relation = |column: usize| Some((column, position(&names, bare(&table.sheet.columns[column]))?));
         let (columns, relations): (Vec<usize>, Vec<usize>) = table.others().into_iter().filter_map(relation).unzip();
-        if columns.is_empty() {
+        if columns.is_empty() && word.is_none() {
             let (found, known) = (list(&table.sheet.columns), list(&names));
             return Err(table.sheet.error(format!("none of the columns {found} is a relation of the run: {known}")));
         }
-        table.read(&columns, |row, id, title| {
+        let cutters: Vec<_> = columns.iter().map(|&at| Cutter::new(recipe, &table.sheet.columns[at])).collect();
+        table.read(&columns, self.items, |row, id, title| {
             if id.is_empty() || self.items.index(id).is_some() {
                 self.trained += 1;
                 return Ok(());
             }
             let item = self.item(&table.sheet.name, id)?;
             if self.found.titles[item].is_empty() {
+                for text in words(&title).iter().filter(|_| word.is_some()) {
+                    if let Some(entity) = self.knowledge.entities.index(&scoped(WORD, text)) {
+                        self.add(item, word, false, Some(self.items.len() as u32 + entity));
+                    }
+                }
                 self.found.titles[item] = title;
             }
-            for (&column, &relation) in columns.iter().zip(&relations) {
-                let name = &names[relation];
-                let is_word_list =
-                    table.is_word_list(column) || recipe.word_lists.iter().any(|list| plain(list) == plain(name));
-                for value in items::values(&row.text(column), is_word_list) {
-                    self.add(item, Some(relation as u32), false, self.node(name, value, true));
+            for ((&column, &relation), cutter) in columns.iter().zip(&relations).zip(&cutters) {
+                for value in cutter.values(&row.text(column)) {
+                    self.add(
+                        item,
+                        Some(relation as u32),
+                        false,
+                        self.node(&names[relation], &cutter.fact(&value), true),
+                    );
                 }
             }
             Ok(())

@@ -15,8 +15,15 @@ pub(super) fn plain_number(text: &str) -> Option<f64> {
     text.parse().ok().filter(|number: &f64| number.is_finite())
 }
 
-/// `text` as a number with this `decimal` mark, and perhaps the other mark or spaces between thousands.
+/// `text` as a number with this `decimal` mark, and perhaps the other mark or spaces between thousands. Accounts
+/// write −2 as `(2)` or `2-`.
 pub(super) fn number(text: &str, decimal: Decimal) -> Option<f64> {
+    let in_brackets = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let size = in_brackets.or(text.strip_suffix('-')).or(text.strip_prefix('−'));
+    size.map_or_else(|| bare_number(text, decimal), |size| Some(-bare_number(size, decimal)?.abs()))
+}
+
+fn bare_number(text: &str, decimal: Decimal) -> Option<f64> {
     let (mark, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
     let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
     let is_gap = |c: char| c == other || c == '\'' || c.is_whitespace();
@@ -39,8 +46,14 @@ pub(in crate::data) fn any_number(text: &str) -> Option<f64> {
     plain_number(text).or_else(|| number(text, Decimal::Point)).or_else(|| number(text, Decimal::Comma))
 }
 
-/// `true` and `yes` as 1, `false` and `no` as 0.
+/// `true` and `yes` as 1, and `false` and `no` as 0; also by their first letters.
 pub(super) fn truth(text: &str) -> Option<f64> {
-    let words = [("true", 1.0), ("yes", 1.0), ("false", 0.0), ("no", 0.0)];
+    let words =
+        [("true", 1.0), ("yes", 1.0), ("false", 0.0), ("no", 0.0), ("t", 1.0), ("y", 1.0), ("f", 0.0), ("n", 0.0)];
     words.into_iter().find(|(word, _)| text.eq_ignore_ascii_case(word)).map(|(_, value)| value)
+}
+
+/// Whether `text` is a yes or a no, in words or as 1, 0 or −1.
+pub(super) fn is_binary(text: &str) -> bool {
+    truth(text).or_else(|| plain_number(text)).is_some_and(|number| [1.0, 0.0, -1.0].contains(&number))
 }

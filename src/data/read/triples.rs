@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::columns::{HEAD, ITEM, RELATION, TAIL, list, quoted};
+use super::columns::{list, quoted};
 use super::graph::Graph;
-use crate::Result;
+use super::names::{HEAD, ITEM, RELATION, TAIL};
+use super::placeholders::as_in;
 use crate::data::knowledge::scoped;
 use crate::data::table::{Evidence, FileName, Header, Row, Sheet};
 use crate::data::{DataOptions, Dataset, FileSummary, Ids, ItemRecipe, KgIds, Knowledge, Source};
+use crate::{Message, Result, option, option_as};
 
 /// How much `names` look like the header of a table of triples.
 pub(super) fn evidence(names: &[String]) -> Evidence {
@@ -26,7 +28,8 @@ fn find_columns(sheet: &Sheet) -> Result<[usize; 3]> {
         let names = list(&sheet.columns);
         return Err(sheet.error(format!(
             "a graph's columns are head, relation and tail, not {names}; rename them, or pass a table with a column \
-             for each attribute with --items"
+             for each attribute with {}",
+            option("items")
         )));
     }
     let (relation, tail) = (RELATION.find(sheet, None, &[])?, TAIL.find(sheet, None, &[])?);
@@ -39,7 +42,7 @@ fn find_columns(sheet: &Sheet) -> Result<[usize; 3]> {
 /// Visits the head, relation and tail of each complete row.
 pub(super) fn for_each(
     sheet: &Sheet,
-    notes: &mut Vec<crate::Message>,
+    notes: &mut Vec<Message>,
     mut visit: impl FnMut(&Row, [&str; 3]) -> Result<()>,
 ) -> Result<FileSummary> {
     let columns = find_columns(sheet)?;
@@ -56,8 +59,8 @@ pub(super) fn for_each(
         }
         visit(row, [&head, &relation, &tail])
     })?;
-    let roles = [(Some(columns[0]), HEAD.what), (Some(columns[1]), RELATION.what), (Some(columns[2]), TAIL.what)];
-    let mut summary = sheet.summary("knowledge graph", rows, sheet.uses(&roles));
+    let roles = columns.into_iter().zip([HEAD.what, RELATION.what, TAIL.what]);
+    let mut summary = sheet.summary("knowledge graph", rows, sheet.uses(roles));
     summary.warn(incomplete, "rows without a head, a relation or a tail", notes);
     Ok(summary)
 }
@@ -71,38 +74,47 @@ impl ItemRecipe {
     }
 }
 
-/// Adds the triples of `source` to `graph`. `unfiltered` has every item that was read, with a row or not.
+/// Opens a table of triples.
+pub(super) fn open<'a>(sources: &'a [Source], options: &DataOptions) -> Result<Sheet<'a>> {
+    Sheet::open(sources, &Header { present: None, evidence: &evidence }, options.encoding.as_deref())
+}
+
+/// Adds the triples of `sheet` to `graph`. `unfiltered` has every item that was read, with a row or not.
 pub(super) fn read(
-    source: &Source,
-    link: Option<&Source>,
+    sheet: &Sheet,
+    link: &[Source],
     unfiltered: &Ids,
     options: &DataOptions,
     graph: &mut Graph,
     data: &mut Dataset,
 ) -> Result<()> {
-    let sheet = Sheet::open(source, &Header { present: None, evidence: &evidence })?;
+    let link = Some(link).filter(|link| !link.is_empty());
     let name = FileName::of(&sheet.name);
     let is_kgcl = (&*name.stem, &*name.extension) == ("kg", "txt") && link.is_none();
     let ids = options.kg_ids.unwrap_or(if is_kgcl { KgIds::Separate } else { KgIds::Shared });
     data.recipe.kg_ids = Some(ids);
-    let link_summary = link.map(|link| read_links(link, &data.items, &mut data.recipe.links)).transpose()?;
+    let link_summary = link.map(|link| read_links(link, options, &data.items, &mut data.recipe.links)).transpose()?;
 
     let highest_item = unfiltered.iter().filter_map(|id| id.parse::<u64>().ok()).max();
     let could_be_item =
         |id: &str| unfiltered.index(id).is_some() || id.parse().is_ok_and(|number: u64| Some(number) <= highest_item);
     let (mut ends, mut first_head, mut matches) = ([Vec::new(), Vec::new()], None, false);
-    let mut summary = for_each(&sheet, &mut data.notes, |row, [head, relation, tail]| {
+    let mut summary = for_each(sheet, &mut data.notes, |row, [head, relation, tail]| {
         first_head.get_or_insert_with(|| head.to_owned());
         if options.kg_ids.is_none() && is_kgcl && !could_be_item(head) {
             return Err(row.error(format!(
-                "heads in a kg.txt are items, but {} is none; pass --kg-ids shared if heads and tails have one id \
-                 space, or --kg-ids separate if tails have their own",
-                quoted(head)
+                "heads in a kg.txt are items, but {} is none; pass {} if heads and tails have one id \
+                 space, or {} if tails have their own",
+                quoted(head),
+                option_as("kg_ids", "shared"),
+                option_as("kg_ids", "separate")
             )));
         }
         for (nodes, (name, is_tail)) in ends.iter_mut().zip([(head, false), (tail, true)]) {
+            // A tail such as `4.0` is more likely a value than the item 4.
+            let find = |id: &str| data.items.index(&if is_tail { id.into() } else { as_in(&data.items, id.into()) });
             nodes.clear();
-            nodes.extend(data.recipe.item_ids(name, is_tail).filter_map(|id| data.items.index(id)));
+            nodes.extend(data.recipe.item_ids(name, is_tail).filter_map(find));
             matches |= !nodes.is_empty();
             if nodes.is_empty() {
                 // An item without a row must not merge with the entity that has its number.
@@ -124,12 +136,13 @@ pub(super) fn read(
         Some(head) if !matches => {
             return Err(sheet.error(format!(
                 "the graph matches none of the items: it has ids such as {}, and they have ids such as {}; use the \
-                 items' ids, or pass a table of item and entity with --link",
+                 items' ids, or pass a table of item and entity with {}",
                 quoted(&head),
-                quoted(data.items.name(0))
+                quoted(data.items.name(0)),
+                option("link")
             )));
         }
-        Some(_) => check_shape(&sheet, graph.knowledge(), link.is_none() && options.kg_ids.is_none(), data)?,
+        Some(_) => check_shape(sheet, graph.knowledge(), link.is_none() && options.kg_ids.is_none(), data)?,
     }
     data.files.push(summary);
     data.files.extend(link_summary);
@@ -158,7 +171,8 @@ fn check_shape(sheet: &Sheet, graph: &Knowledge, assumed: bool, data: &mut Datas
         data.notes.push(
             format!(
                 "{name}: some tails of {relation} have an item's id and are read as that item; if that is chance, pass \
-             --kg-ids separate"
+             {}",
+                option_as("kg_ids", "separate")
             )
             .into(),
         );
@@ -167,17 +181,22 @@ fn check_shape(sheet: &Sheet, graph: &Knowledge, assumed: bool, data: &mut Datas
 }
 
 /// Reads a table of item and entity into `links`.
-fn read_links(source: &Source, items: &Ids, links: &mut BTreeMap<String, Vec<String>>) -> Result<FileSummary> {
+fn read_links(
+    sources: &[Source],
+    options: &DataOptions,
+    items: &Ids,
+    links: &mut BTreeMap<String, Vec<String>>,
+) -> Result<FileSummary> {
     let evidence = |names: &[String]| match (ITEM.is_in(names, None), TAIL.is_in(names, None)) {
         (true, true) => Evidence::Plain,
         _ => Evidence::None,
     };
-    let sheet = Sheet::open(source, &Header { present: None, evidence: &evidence })?;
+    let sheet = Sheet::open(sources, &Header { present: None, evidence: &evidence }, options.encoding.as_deref())?;
     let item = ITEM.candidates(&sheet.columns).first().copied().unwrap_or(0);
     let entity = TAIL.find(&sheet, None, &[])?.unwrap_or(usize::from(item == 0));
     let mut matches = false;
     let rows = sheet.read(&[item, entity], None, |row| {
-        let (item, entity) = (row.text(item), row.text(entity));
+        let (item, entity) = (as_in(items, row.text(item)), row.text(entity));
         if !item.is_empty() && !entity.is_empty() {
             matches |= items.index(&item).is_some();
             links.entry(entity.into()).or_default().push(item.into());
@@ -194,9 +213,5 @@ fn read_links(source: &Source, items: &Ids, links: &mut BTreeMap<String, Vec<Str
         items.sort_unstable();
         items.dedup();
     });
-    Ok(sheet.summary(
-        "links from items to the graph",
-        rows,
-        sheet.uses(&[(Some(item), "item"), (Some(entity), "entity")]),
-    ))
+    Ok(sheet.summary("links from items to the graph", rows, sheet.uses([(item, "item"), (entity, "entity")])))
 }

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use super::{FileName, NEXT, Row, STOP, Separator, Source, text};
-use crate::{Error, Result};
+use super::file::File;
+use super::{NEXT, Row, STOP, Separator, text};
+use crate::Result;
 
 /// How many rows decide the dialect, and how many bytes at most.
 const SAMPLE: (usize, usize) = (100, 1 << 20);
@@ -18,9 +19,6 @@ const SEPARATORS: [Separator; 6] = [
     Separator::Char(b'|'),
     Separator::Spaces,
 ];
-/// Extensions of files that would be misread as text tables.
-const FOREIGN: [&str; 14] =
-    ["json", "jsonl", "ndjson", "xlsx", "xls", "ods", "zip", "tar", "bz2", "xz", "zst", "npy", "npz", "pkl"];
 
 /// How much a row's cells look like the names that a reader expects.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,19 +51,11 @@ pub(super) struct Dialect {
 }
 
 impl Dialect {
-    pub fn of(source: &Source, header: &Header) -> Result<Dialect> {
-        let name = source.name();
-        let foreign = |kind: &str| Error::data(format!("{name}: {kind} files are not read; save it as CSV or Parquet"));
-        let extension = FileName::of(&name).extension;
-        if FOREIGN.contains(&&*extension) {
-            return Err(foreign(&format!(".{extension}")));
-        }
+    /// The dialect of `file`, whose separator may be `known`.
+    pub fn of(file: &File, header: &Header, known: Option<Separator>) -> Result<Dialect> {
         let mut fallback = None;
-        for separator in SEPARATORS {
-            let (rows, outcome) = sample(source, separator);
-            if rows.first().is_some_and(|(_, cells)| cells[0].starts_with("{\"") || cells[0].starts_with("[{")) {
-                return Err(foreign("JSON"));
-            }
+        for separator in SEPARATORS.into_iter().filter(|&separator| known.is_none_or(|known| known == separator)) {
+            let (rows, outcome) = sample(file, separator);
             let named = rows.iter().take(MOST_ABOVE).position(|(_, cells)| {
                 header.present != Some(false) && cells.len() > 1 && (header.evidence)(cells) == Evidence::Plain
             });
@@ -75,7 +65,7 @@ impl Dialect {
             {
                 return Ok(Dialect::at(&rows, at, separator, true));
             }
-            if fallback.is_none() && (separator == Separator::Spaces || separates(&rows)) {
+            if fallback.is_none() && (known.is_some() || separator == Separator::Spaces || separates(&rows)) {
                 fallback = Some((separator, rows, outcome));
             }
         }
@@ -102,7 +92,7 @@ impl Dialect {
     }
 
     pub fn columns(&self) -> Vec<String> {
-        self.header.clone().unwrap_or_else(|| (1..=self.width).map(|number| format!("column {number}")).collect())
+        self.header.clone().unwrap_or_else(|| (0..self.width).map(unnamed).collect())
     }
 
     /// Whether `row` is below the header, and not the header again, as where files were joined.
@@ -121,16 +111,21 @@ impl fmt::Display for Dialect {
             Separator::Char(b'\t') => write!(f, "separated by tabs"),
             Separator::Char(byte) => write!(f, "separated by \"{}\"", byte as char),
             Separator::Colons => write!(f, "separated by \"::\""),
-            Separator::Spaces => write!(f, "separated by spaces"),
+            Separator::Spaces | Separator::Lines => write!(f, "separated by spaces"),
         }?;
         if self.header.is_some() { write!(f, ", header on line {}", self.line) } else { write!(f, ", no header") }
     }
 }
 
+/// What a column without a name is called.
+pub(super) fn unnamed(column: usize) -> String {
+    format!("column {}", column + 1)
+}
+
 /// The first rows under `separator`, and any fault that cut them short. The wrong separator can cause one.
-fn sample(source: &Source, separator: Separator) -> (Vec<Line>, Result<()>) {
+fn sample(file: &File, separator: Separator) -> (Vec<Line>, Result<()>) {
     let (mut rows, mut bytes) = (Vec::new(), 0);
-    let outcome = text::scan(source, separator, |row| {
+    let outcome = text::scan(file, separator, |row| {
         let cells: Vec<String> = row.texts().map(String::from).collect();
         bytes += cells.iter().map(|cell| cell.len() + 1).sum::<usize>();
         rows.push((row.number, cells));

@@ -1,8 +1,6 @@
 //! Rows from a Parquet file.
 
-use std::fs::File;
-use std::path::Path;
-
+use chrono::NaiveDate;
 use parquet::basic::{ConvertedType, LogicalType};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{AsBytes, DataType};
@@ -10,10 +8,10 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 
-use super::row::scan_columns;
-use super::source::open_file;
+use super::file::File;
+use super::row::{LIST_SEPARATOR, scan_columns};
 use super::{Column, Flow, Row};
-use crate::{Error, Result};
+use crate::Result;
 
 /// Rows decoded at a time.
 const BATCH: usize = 1 << 14;
@@ -21,38 +19,37 @@ const BATCH: usize = 1 << 14;
 type Decoded<T> = Result<T, ParquetError>;
 
 /// Runs the Parquet library, which panics on some damaged files.
-fn guarded<T>(path: &Path, call: impl FnOnce() -> Decoded<T>) -> Result<T> {
+fn guarded<T>(file: &File, call: impl FnOnce() -> Decoded<T>) -> Result<T> {
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(call));
     let outcome = outcome.unwrap_or_else(|_| Err(ParquetError::General("the file is damaged".into())));
-    outcome.map_err(|error| Error::data(format!("{}: {error}; write the file again", path.display())))
+    outcome.map_err(|error| file.error(format!("{error}; write the file again")))
 }
 
-fn open(path: &Path) -> Result<SerializedFileReader<File>> {
-    let (file, _) = open_file(path)?;
-    guarded(path, || SerializedFileReader::new(file))
+fn open(file: &File) -> Result<SerializedFileReader<std::fs::File>> {
+    guarded(file, || SerializedFileReader::new(file.handle()?))
 }
 
 /// The columns' names. A list is named as a whole, and a struct's field by its path.
-pub(super) fn names(path: &Path) -> Result<Vec<String>> {
+pub(super) fn names(file: &File) -> Result<Vec<String>> {
     let name = |column: &ColumnDescriptor| match column.path().parts() {
         [list, _] | [list, _, _] if column.max_rep_level() > 0 => list.trim().to_owned(),
         parts => parts.join(".").trim().to_owned(),
     };
-    Ok(open(path)?.metadata().file_metadata().schema_descr().columns().iter().map(|column| name(column)).collect())
+    Ok(open(file)?.metadata().file_metadata().schema_descr().columns().iter().map(|column| name(column)).collect())
 }
 
 /// Visits the rows, decoding only the `wanted` columns.
-pub(super) fn scan(path: &Path, name: &str, wanted: &[usize], visit: &mut impl FnMut(&Row) -> Flow) -> Result<()> {
-    let file = open(path)?;
-    let schema = file.metadata().file_metadata().schema_descr().columns();
+pub(super) fn scan(file: &File, wanted: &[usize], visit: &mut impl FnMut(&Row) -> Flow) -> Result<()> {
+    let reader = open(file)?;
+    let schema = reader.metadata().file_metadata().schema_descr().columns();
     let mut before = 0;
-    for group in 0..file.num_row_groups() {
-        let mut readers: Vec<Option<ColumnReader>> = guarded(path, || {
-            let group = file.get_row_group(group)?;
+    for group in 0..reader.num_row_groups() {
+        let mut readers: Vec<Option<ColumnReader>> = guarded(file, || {
+            let group = reader.get_row_group(group)?;
             (0..schema.len()).map(|at| wanted.contains(&at).then(|| group.get_column_reader(at)).transpose()).collect()
         })?;
         loop {
-            let batch: Vec<Option<Column>> = guarded(path, || {
+            let batch: Vec<Option<Column>> = guarded(file, || {
                 let columns = readers.iter_mut().zip(schema);
                 columns
                     .map(|(reader, column)| reader.as_mut().map(|reader| decode(reader, column)).transpose())
@@ -60,12 +57,12 @@ pub(super) fn scan(path: &Path, name: &str, wanted: &[usize], visit: &mut impl F
             })?;
             let rows = batch.iter().flatten().map(Column::len).max().unwrap_or(0);
             if batch.iter().flatten().any(|column| column.len() != rows) {
-                return Err(Error::data(format!("{name}: its columns differ in length; write the file again")));
+                return Err(file.error("its columns differ in length; write the file again"));
             } else if rows == 0 {
                 break;
             }
             let columns: Vec<_> = batch.iter().map(Option::as_ref).collect();
-            if scan_columns(name, &columns, before, visit)?.is_break() {
+            if scan_columns(&file.name, &columns, before, visit)?.is_break() {
                 return Ok(());
             }
             before += rows;
@@ -95,6 +92,9 @@ fn decode(reader: &mut ColumnReader, column: &ColumnDescriptor) -> Decoded<Colum
     match reader {
         ColumnReader::BoolColumnReader(reader) => batch(reader, column, |&value| i64::from(value)),
         ColumnReader::Int32ColumnReader(reader) if scaled => batch(reader, column, |&value| decimal(value.into())),
+        ColumnReader::Int32ColumnReader(reader) if kind == ConvertedType::DATE => {
+            batch(reader, column, |&days| NaiveDate::from_epoch_days(days).map_or(String::new(), |day| day.to_string()))
+        }
         ColumnReader::Int32ColumnReader(reader) if kind == ConvertedType::UINT_32 => {
             batch(reader, column, |&value| i64::from(value as u32))
         }
@@ -108,8 +108,11 @@ fn decode(reader: &mut ColumnReader, column: &ColumnDescriptor) -> Decoded<Colum
         ColumnReader::FloatColumnReader(reader) => batch(reader, column, |&value| widen(value)),
         ColumnReader::DoubleColumnReader(reader) => batch(reader, column, |&value| value),
         ColumnReader::ByteArrayColumnReader(reader) => batch(reader, column, |value| bytes(value.as_bytes())),
-        ColumnReader::FixedLenByteArrayColumnReader(_) if column.logical_type_ref() == Some(&LogicalType::Float16) => {
-            Err(ParquetError::General(format!("the column {} holds 16-bit floats, which are not read", column.path())))
+        // This is refused wherever a number is needed, and harms no table that does not use it.
+        ColumnReader::FixedLenByteArrayColumnReader(reader)
+            if column.logical_type_ref() == Some(&LogicalType::Float16) =>
+        {
+            batch(reader, column, |_| "a 16-bit float".to_owned())
         }
         ColumnReader::FixedLenByteArrayColumnReader(reader) => batch(reader, column, |value| bytes(value.as_bytes())),
     }
@@ -147,7 +150,7 @@ impl Value for String {
     }
 }
 
-/// Reads a batch, puts its nulls in place, and writes each list as `a|b`.
+/// Reads a batch, puts its nulls in place, and puts each list in one cell.
 fn batch<T: DataType, V: Value>(
     reader: &mut ColumnReaderImpl<T>,
     column: &ColumnDescriptor,
@@ -165,7 +168,7 @@ fn batch<T: DataType, V: Value>(
     for (value, level) in slots.zip(repeated) {
         let text = value.map(|value| value.to_string()).unwrap_or_default();
         match lists.last_mut().filter(|_| level > 0) {
-            Some(list) => list.extend(["|", &text]),
+            Some(list) => list.extend([LIST_SEPARATOR].into_iter().chain(text.chars())),
             None => lists.push(text),
         }
     }

@@ -16,36 +16,92 @@ pub(in crate::data) enum Cell<'a> {
     Float(f64),
 }
 
+/// What parts the values of a list that Parquet or JSON has in one cell. Text has no other use for it.
+pub(in crate::data) const LIST_SEPARATOR: char = '\u{1f}';
+
 /// The cells of a row, and where it is.
+#[derive(Clone, Copy)]
 pub(in crate::data) struct Row<'a> {
     /// The line on which it starts in a text file; otherwise its position, from 1.
     pub number: u64,
+    /// What `number` counts.
+    unit: &'static str,
     table: &'a str,
     cells: Cells<'a>,
+    places: Option<&'a Places>,
 }
 
+#[derive(Clone, Copy)]
 enum Cells<'a> {
     Record(&'a StringRecord),
+    Texts(&'a [String]),
     Columns(&'a [Option<&'a Column>], usize),
+}
+
+/// Where one part of a table has the table's columns.
+pub(super) struct Places {
+    pub places: Vec<Place>,
+    /// How many columns the part has of its own.
+    pub width: usize,
+}
+
+pub(super) enum Place {
+    Column(usize),
+    /// The same value in every row.
+    Fixed(String),
+}
+
+impl Places {
+    /// The part's own column for the table's `column`. Cells past the last column stay past it.
+    pub fn own(&self, column: usize) -> Option<usize> {
+        match self.places.get(column) {
+            Some(Place::Column(own)) => Some(*own),
+            Some(Place::Fixed(_)) => None,
+            None => Some(column - self.places.len() + self.width),
+        }
+    }
 }
 
 impl<'a> Row<'a> {
     pub(super) fn of_text(table: &'a str, line: u64, record: &'a StringRecord) -> Row<'a> {
-        Row { number: line, table, cells: Cells::Record(record) }
+        Row { number: line, unit: "line", table, cells: Cells::Record(record), places: None }
+    }
+
+    /// A row at the same place in its file, with other cells.
+    pub fn with_texts(self, texts: &'a [String]) -> Row<'a> {
+        Row { cells: Cells::Texts(texts), places: None, ..self }
+    }
+
+    pub(super) fn with_places(self, places: Option<&'a Places>) -> Row<'a> {
+        Row { places, ..self }
+    }
+
+    /// How messages name its file.
+    pub fn table(&self) -> &'a str {
+        self.table
     }
 
     pub fn len(&self) -> usize {
-        match self.cells {
+        let own = match self.cells {
             Cells::Record(record) => record.len(),
+            Cells::Texts(texts) => texts.len(),
             Cells::Columns(columns, _) => columns.len(),
-        }
+        };
+        self.places.map_or(own, |places| (own + places.places.len()).saturating_sub(places.width))
     }
 
     /// The value in `column`, without the space around it. Past the row's end it is missing.
     #[inline]
-    pub fn cell(&self, column: usize) -> Cell<'a> {
+    pub fn cell(&self, mut column: usize) -> Cell<'a> {
+        if let Some(places) = self.places {
+            if let Some(Place::Fixed(text)) = places.places.get(column) {
+                return Cell::Text(text);
+            }
+            column = places.own(column).unwrap_or(column);
+        }
         let text = match self.cells {
             Cells::Record(record) => record.get(column),
+            Cells::Texts(texts) => texts.get(column).map(String::as_str),
             Cells::Columns(columns, at) => match columns.get(column).copied().flatten() {
                 Some(Column::Int(values)) if values[at] != Column::MISSING => return Cell::Int(values[at]),
                 Some(Column::Float(values)) if !values[at].is_nan() => return Cell::Float(values[at]),
@@ -74,8 +130,7 @@ impl<'a> Row<'a> {
 
     /// An error that names the table and this row.
     pub fn error(&self, message: impl Display) -> Error {
-        let unit = if matches!(self.cells, Cells::Record(_)) { "line" } else { "row" };
-        Error::data(format!("{}, {unit} {}: {message}", self.table, self.number))
+        Error::data(format!("{}, {} {}: {message}", self.table, self.unit, self.number))
     }
 }
 
@@ -96,7 +151,8 @@ pub(super) fn scan_columns(
     visit: &mut impl FnMut(&Row) -> Flow,
 ) -> Flow {
     for at in 0..columns.iter().flatten().map(|column| column.len()).min().unwrap_or(0) {
-        if visit(&Row { number: (before + at + 1) as u64, table, cells: Cells::Columns(columns, at) })?.is_break() {
+        let number = (before + at + 1) as u64;
+        if visit(&Row { number, unit: "row", table, cells: Cells::Columns(columns, at), places: None })?.is_break() {
             return STOP;
         }
     }

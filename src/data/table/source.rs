@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 
 use crate::{Error, Result};
 
+/// The path that stands for standard input.
+pub(super) const STANDARD_INPUT: &str = "-";
+
 /// A table to read. All kinds go through the same column finding and filters.
 #[derive(Clone, Debug)]
 pub enum Source {
-    /// A text file, perhaps gzipped (`.gz`), or a Parquet file (`.parquet`).
+    /// A file of any format that is read, a pipe, a folder of parts, or `-` for standard input.
     Path(PathBuf),
     /// The contents of a text file.
     Text {
@@ -87,7 +90,7 @@ impl Source {
     /// How messages name this source.
     pub fn name(&self) -> String {
         match self {
-            Source::Path(path) => path.display().to_string(),
+            Source::Path(path) => name_of(path),
             Source::Text { name, .. } | Source::Table(Table { name, .. }) => name.clone(),
         }
     }
@@ -109,7 +112,6 @@ impl From<Table> for Source {
 pub(in crate::data) struct FileName {
     pub stem: String,
     pub extension: String,
-    pub gzipped: bool,
 }
 
 impl FileName {
@@ -117,19 +119,26 @@ impl FileName {
         let whole = path.as_ref().file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let name = whole.strip_suffix(".gz").unwrap_or(&whole);
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-        FileName { stem: stem.into(), extension: extension.into(), gzipped: name.len() < whole.len() }
+        FileName { stem: stem.into(), extension: extension.into() }
     }
 
     pub fn is_parquet(&self) -> bool {
         matches!(&*self.extension, "parquet" | "pq")
     }
+
+    /// Whether it is named as CSV or Parquet is.
+    pub fn is_plain_table(&self) -> bool {
+        self.is_parquet() || ["txt", "csv", "tsv", "dat"].contains(&&*self.extension)
+    }
+
+    /// Whether it is named as a table of any format, or as a shard such as `part-00000`.
+    pub fn is_table(&self) -> bool {
+        let is_shard = self.extension.is_empty() && self.stem.ends_with(|c: char| c.is_ascii_digit());
+        self.is_plain_table() || is_shard || ["json", "jsonl", "ndjson", "xlsx"].contains(&&*self.extension)
+    }
 }
 
-/// Opens a file, and gives its size. Tables are read more than once, which a pipe does not allow.
-pub(super) fn open_file(path: &Path) -> Result<(std::fs::File, u64)> {
-    let metadata = path.metadata().map_err(Error::io(path))?;
-    if !metadata.is_file() {
-        return Err(Error::data(format!("{}: a file is needed here, not a folder or a pipe", path.display())));
-    }
-    Ok((std::fs::File::open(path).map_err(Error::io(path))?, metadata.len()))
+/// How messages name `path`.
+pub(super) fn name_of(path: &Path) -> String {
+    if path == Path::new(STANDARD_INPUT) { "standard input".into() } else { path.display().to_string() }
 }
