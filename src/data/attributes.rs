@@ -58,8 +58,7 @@ impl Attributes {
                 })
             })
         } else {
-            let choices: Vec<String> = wanted.split('|').map(|choice| choice.trim().to_lowercase()).collect();
-            Box::new(move |value| choices.iter().any(|choice| is_same(&value.to_lowercase(), choice)))
+            Box::new(move |value| wanted.split('|').any(|choice| is_same(value, choice.trim())))
         };
         let is_negated = operator == "!=";
         let mut matching = vec![is_negated; items];
@@ -107,8 +106,10 @@ fn entry<'a, T: Default>(map: &'a mut BTreeMap<String, T>, key: &str) -> &'a mut
 
 /// Whether a user who wrote `choice` meant `value`. `9.50` is `9.5`, but the code `007` is not `7`.
 fn is_same(value: &str, choice: &str) -> bool {
+    let is_choice =
+        |text: &str| text.chars().flat_map(char::to_lowercase).eq(choice.chars().flat_map(char::to_lowercase));
     let has_fraction = value.contains('.') || choice.contains('.');
-    value == choice
-        || value.rsplit(PATH_STEP).next() == Some(choice)
+    is_choice(value)
+        || value.rsplit_once(PATH_STEP).is_some_and(|(_, last)| is_choice(last))
         || (has_fraction && any_number(value).is_some_and(|number| any_number(choice) == Some(number)))
 }

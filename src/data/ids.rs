@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
@@ -49,9 +50,12 @@ impl Ids {
 
     /// The id at `index`. Panics if there is none.
     pub fn name(&self, index: u32) -> &str {
+        &self.text[self.span(index)]
+    }
+
+    fn span(&self, index: u32) -> Range<usize> {
         let index = index as usize;
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.text[start..self.ends[index]]
+        index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]
     }
 
     /// Every id, in index order.
@@ -68,6 +72,23 @@ impl Ids {
             self.table.insert_unique(hash(key), (key, index), |&(key, _)| hash(key));
             index
         })
+    }
+
+    /// [`insert`](Self::insert) for each of `names`. A look-up among a million ids misses the cache at each of its
+    /// three steps, so each step is taken for all the names at once, which lets the processor overlap the misses.
+    pub(super) fn insert_all(&mut self, names: &[&str]) -> Vec<u32> {
+        let keys: Vec<u64> = names.iter().map(|name| key(name)).collect();
+        let find = |&key: &u64| self.table.find(hash(key), |&(other, _)| other == key).map(|&(_, index)| index);
+        let mut found: Vec<Option<u32>> = keys.iter().map(find).collect();
+        let span =
+            |(index, key): (&Option<u32>, &u64)| index.filter(|_| key & HASHED != 0).map(|index| self.span(index));
+        let spans: Vec<Option<Range<usize>>> = found.iter().zip(&keys).map(span).collect();
+        for ((index, span), name) in found.iter_mut().zip(spans).zip(names) {
+            if span.is_some_and(|span| self.text.as_bytes()[span] != *name.as_bytes()) {
+                *index = None;
+            }
+        }
+        found.into_iter().zip(names).map(|(index, name)| index.unwrap_or_else(|| self.insert(name))).collect()
     }
 
     /// Every index: the first `earlier` as they are, and then the others by their ids. Whole numbers come first, by

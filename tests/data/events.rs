@@ -51,6 +51,15 @@ a,all,2,1\na,all,-2,2\na,part,5,1\na,part,-1,2\na,again,1,1\na,again,-1,2\na,aga
     assert_eq!(train(load("order_id,user,item,returned\n1,a,x,\n1,a,y,yes\n2,a,x,1\n2,a,z,0\n", "")), "a:x a:z");
 }
 
+#[test]
+fn only_a_real_mark_is_a_return() {
+    let marks = "user,item,returned\na,w,Not returned\na,x,0000-00-00\na,y,2024-01-05\na,z,Returned\n";
+    assert_eq!(train(load(marks, "")), "a:w a:x");
+    let loans: String = (0..20).map(|book| format!("a,{book},returned\n")).collect();
+    refused(load(format!("reader,book,status\n{loans}"), ""), &["20 of the 20", "--no-returns"]);
+    assert_eq!(load(format!("reader,book,status\n{loans}"), "--no-returns").unwrap().train.len(), 20);
+}
+
 /// Ten purchases by `a`, at the times 10 to 100, and a view of each just before.
 fn viewed_then_bought(more: &str) -> Dataset {
     let rows: String = (1..=10).map(|n| format!("a,{n},view,{}\na,{n},buy,{}\n", 10 * n - 1, 10 * n)).collect();

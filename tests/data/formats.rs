@@ -41,7 +41,7 @@ fn shards_and_partitions_are_found() {
 
 #[test]
 fn json_lines_are_flattened() {
-    let text = r#"{"user": {"id": 9007199254740993}, "items": [{"item_id": "x"}, {"item_id": "y", "quantity": -1}]}
+    let text = r#"{"user": {"id": 9007199254740993}, "items": [{"item_id": "y", "quantity": -1}, {"item_id": "x"}]}
 
 {"items": [{"item_id": "a|b", "quantity": 2}], "user": {"id": "b"}}
 {"user": {"id": null}, "items": [{"item_id": "x"}]}

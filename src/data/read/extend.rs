@@ -90,6 +90,7 @@ impl Dataset {
         let mut add = |part: usize, entry| parts[part].get_or_insert_default().entries.push(entry);
         for Entry { user, item, mut deed } in new.entries {
             let part = supplied.iter().position(|pairs| pairs.is_some_and(|pairs| pairs.contains(user, item)));
+            let is_counted = || self.tallies.has(Return { user, item, time: known(deed.time) });
             match deed.act {
                 Act::Like => {
                     let returned = self.tallies.returned_pair(user, item).map(|pair| pair.returned.unwrap_or(latest));
@@ -97,14 +98,9 @@ impl Dataset {
                         deed.units = 0.0;
                     }
                 }
-                Act::Return | Act::Void if self.tallies.has(Return { user, item, time: known(deed.time) }) => {
-                    // The order stays void, in case its purchase is also here again.
-                    if deed.act == Act::Return {
-                        continue;
-                    }
-                }
+                Act::Return if is_counted() => continue,
                 // An order that was counted is exported again, now as refunded.
-                Act::Void if part.is_some() && self.time_of(user, item) == deed.time => {
+                Act::Void if !is_counted() && part.is_some() && self.time_of(user, item) == deed.time => {
                     add(part.unwrap_or(0), Entry { user, item, deed: Deed { act: Act::Return, ..deed } });
                 }
                 _ => {}

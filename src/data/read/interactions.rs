@@ -1,11 +1,12 @@
 //! Reading who did what.
 
 use super::columns::{list, quoted};
+use super::finder::Finder;
 use super::kinds::{Kinds, Meaning};
 use super::layout::{self, NAME_LAYOUT};
 use super::ledger::{Act, Deed, EVERY_UNIT, Entry, Ledger};
 use super::names::RATING;
-use super::pair_columns::{Finder, PairColumns};
+use super::pair_columns::PairColumns;
 use super::placeholders::{guest_numbers, is_nobody, is_nothing, whole};
 use super::rows::RowReader;
 use super::sample::Sample;
@@ -37,6 +38,16 @@ pub(super) struct Reading<'a> {
     pub notes: Vec<Message>,
     /// Whether a table can have returns, so that the units of each pair are worth keeping.
     pub counts_units: bool,
+}
+
+/// Refuses a table in which nearly every row is marked as returned, as the loans of a library are.
+fn check_returns(sheet: &Sheet, entries: &[Entry]) -> Result<()> {
+    let undone = entries.iter().filter(|entry| matches!(entry.deed.act, Act::Void | Act::Return)).count();
+    if entries.len() < 20 || 5 * undone <= 4 * entries.len() {
+        return Ok(());
+    }
+    let (rows, flag) = (entries.len(), option_as("no_returns", true));
+    Err(sheet.error(format!("{undone} of the {rows} rows are returns or refunds; if that undoes no like, pass {flag}")))
 }
 
 /// Whether rows may lack their last values, since the user has said that they are pairs.
@@ -191,6 +202,7 @@ impl<'a> Reading<'a> {
             self.sort_kinds(&mut part);
         } else if is_first {
             reader.rating.iter().try_for_each(|ratings| ratings.check_zeros(rows))?;
+            check_returns(sheet, &part.entries)?;
         }
         // Where the quantity is blank, one unit was bought, and every unit came back.
         for Entry { deed, .. } in part.entries.iter_mut().filter(|entry| entry.deed.units == 0.0) {

@@ -27,7 +27,9 @@ pub(super) fn is_known(text: &str) -> bool {
 
 /// Whether an order with this `status` did not stand. WooCommerce puts `wc-` before its own.
 pub(super) fn is_void(status: &str) -> bool {
-    is_among(RETURNS, status.trim_start_matches("wc-")) || is_among("failed|wcfailed|fullyrefunded", status)
+    // Most rows have a blank, a digit or a short no, and are spared the comparisons.
+    let status = status.trim_start_matches("wc-");
+    status.len() > 3 && (is_among(RETURNS, status) || is_among("failed|fullyrefunded", status))
 }
 
 /// What the rows of one kind are.

@@ -133,16 +133,21 @@ impl Ledger {
     }
 
     fn enter(&mut self, place: &str, batch: &Batch, entries: &mut Vec<Entry>) -> Result<()> {
-        let mut start = 0;
-        for &([user_end, item_end, end], deed) in &batch.pairs {
-            let user = self.users.insert(&batch.text[start..user_end]);
-            let item = self.items.insert(&batch.text[user_end..item_end]);
-            entries.push(Entry { user, item, deed });
-            if item_end < end {
-                self.count_title(item, &batch.text[item_end..end], 1);
-            }
-            start = end;
+        let texts = |part: usize| {
+            let mut start = 0;
+            let text = |&(ends, _): &([usize; 3], Deed)| {
+                let bounds = [std::mem::replace(&mut start, ends[2]), ends[0], ends[1], ends[2]];
+                &batch.text[bounds[part]..bounds[part + 1]]
+            };
+            batch.pairs.iter().map(text).collect::<Vec<&str>>()
+        };
+        let users = self.users.insert_all(&texts(0));
+        let items = self.items.insert_all(&texts(1));
+        for (&item, title) in items.iter().zip(texts(2)).filter(|(_, title)| !title.is_empty()) {
+            self.count_title(item, title, 1);
         }
+        let pairs = users.into_iter().zip(items).zip(&batch.pairs);
+        entries.extend(pairs.map(|((user, item), &(_, deed))| Entry { user, item, deed }));
         self.pairs += batch.pairs.len();
         limits::check_nodes(place, self.users.len() + self.items.len())?;
         limits::check(place, "pairs", self.pairs, limits::MAX_PAIRS)

@@ -5,6 +5,7 @@ mod catalogue;
 mod columns;
 mod dates;
 mod extend;
+mod finder;
 mod folder;
 mod graph;
 mod id_list;

@@ -7,7 +7,7 @@ use super::columns::plain;
 use super::dates::TimeColumn;
 use super::kinds::{self, Kinds};
 use super::ledger::{Act, Deed, EVERY_UNIT, Entries};
-use super::numbers::{any_number, is_missing, truth};
+use super::numbers::truth;
 use super::pair_columns::PairColumns;
 use super::ratings::{Ratings, Verdict};
 use super::sample::Sample;
@@ -159,9 +159,10 @@ impl<'a> RowReader<'a> {
     fn check_status(&mut self, row: &Row, deed: &mut Deed) {
         let order = self.order(row);
         deed.order = order.map_or(0, |hash| (hash as u16).max(1));
+        // Such a column holds a yes, an amount or a date. MySQL writes a missing date with zeros.
         let is_set = |&column: &usize| {
             let text = row.text(column);
-            !is_missing(&text) && truth(&text).or_else(|| any_number(&text)) != Some(0.0)
+            truth(&text) == Some(1.0) || text.contains(|c| ('1'..='9').contains(&c)) || kinds::is_void(&text)
         };
         let is_void = self.columns.statuses.iter().any(|&column| self.statuses.is_void(&row.text(column)))
             || self.columns.returned.iter().any(is_set)

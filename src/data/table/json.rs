@@ -131,6 +131,14 @@ impl<'de> Visitor<'de> for Value<'_> {
         while array.next_element_seed(Value { cells: self.cells, place })?.is_some() {
             place += 1;
         }
+        // A field that the last objects lack must still be a list, or its value would pass for that of them all.
+        let Cells { names, texts, lengths, path } = self.cells;
+        for ((name, text), length) in names.iter().zip(texts).zip(lengths) {
+            if (1..place).contains(length) && name.strip_prefix(&**path).is_some_and(|rest| rest.starts_with('.')) {
+                text.extend(std::iter::repeat_n(LIST_SEPARATOR, place - *length));
+                *length = place;
+            }
+        }
         Ok(())
     }
 
