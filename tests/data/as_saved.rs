@@ -144,6 +144,7 @@ fn lists_of_ids_are_read_as_saved() {
         assert_eq!(read(text).unwrap(), ["007", "Heat, The"], "{text:?}");
     }
     assert_eq!(read("book\ngame\n").unwrap(), ["book", "game"]);
+    refused(read("item_id,title\n1,Heat\n"), &["line 1", "one id"]);
     refused(read("1\n2\tHeat\n"), &["line 2", "one id"]);
 }
 

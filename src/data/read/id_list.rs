@@ -13,18 +13,22 @@ use crate::data::{Ids, limits};
 pub fn read_id_list(path: &Path) -> Result<Vec<String>> {
     let (mut ids, mut is_first) = (Ids::default(), true);
     scan_lines(path, |row| {
-        if row.texts().skip(1).any(|text| !text.is_empty()) {
-            return Err(row.error("expected one id on each line, but found several columns"));
-        }
         let text = row.text(0);
         let id = text.trim_end_matches([',', ';']).trim_end();
-        let is_header = std::mem::take(&mut is_first)
-            && ["id", "user", "item", "sku"].iter().any(|ending| plain(id).ends_with(ending))
-            && [USER, ITEM, ID].iter().any(|role| role.is_in(&[id.to_owned()], None));
+        let is_header = std::mem::take(&mut is_first) && id.split([',', ';']).any(names_ids);
+        if row.texts().skip(1).any(|text| !text.is_empty()) || (is_header && id.contains([',', ';'])) {
+            return Err(row.error("expected one id on each line, but found several columns"));
+        }
         if !id.is_empty() && !is_header {
             ids.insert(id);
         }
         limits::check_nodes(row.table(), ids.len()).and(NEXT)
     })?;
     Ok(ids.iter().map(String::from).collect())
+}
+
+/// Whether `text` is the name of a column of ids. A bare `book` could be an id itself.
+fn names_ids(text: &str) -> bool {
+    ["id", "user", "item", "sku"].iter().any(|ending| plain(text).ends_with(ending))
+        && [USER, ITEM, ID].iter().any(|role| role.is_in(&[text.to_owned()], None))
 }
