@@ -26,6 +26,8 @@
 //   F16       Unit vectors are packed in f16, for the matrix kernel.
 //   IS_TABLE  `settle` is finishing the second pass.
 
+#import common
+
 #arg items: u32     // the side: 0 for users
 #arg first: u32     // the piece's first place in its source
 #arg end: u32       // where the source ends, unless it is the ANCHORS
@@ -43,13 +45,13 @@ fn is_real(index: u32) -> bool {
     return args.first + index < select(args.end, anchor_count(), ANCHORS);
 }
 
-fn anchor(index: u32) -> vec4u {
-    return selected[args.items * step.selected.x + args.first + index];
+fn anchor(index: u32) -> Selection {
+    return selection(args.items * step.selected.x + args.first + index);
 }
 
 fn table_row(index: u32) -> u32 {
     #if ANCHORS
-        return anchor(index).x;
+        return anchor(index).row;
     #else
         #if DRAWN
             return drawn[args.first + index];
@@ -88,7 +90,8 @@ fn narrow(v: Oct) -> Unit {
 #end
 
 #kernel lengths
-// Runs under dots.wgsl, over the piece. The biases are those of a table; `settle` replaces an anchor's.
+#import dots
+// It runs over the piece. The biases are those of a table; `settle` replaces an anchor's.
 #arg scale: f32  // log₂(e) / τ
 
 var<storage, read> x: array<Oct>;               // [N, OCTS]
@@ -110,7 +113,8 @@ fn conclude(index: u32, sums: vec4f) {
 }
 
 #kernel pack
-// Runs under each.wgsl, over the piece's octs. Rows are PACKED_OCTS wide; octs past d are never written, and stay 0.
+#import each
+// It runs over the piece's octs. Rows are PACKED_OCTS wide; octs past d are never written, and stay 0.
 var<storage, read> x: array<Oct>;
 var<storage, read> inverses: array<f32>;
 var<storage, read_write> units: array<Unit>;  // [C, PACKED_OCTS]
@@ -125,8 +129,9 @@ fn visit(at: u32) {
 }
 
 #kernel fold
-// Leaves `settle` only `kept` of a pass's many splits to add: split s takes in s + kept, s + 2 kept and so on. Runs under
-// each.wgsl, over the octs of the kept splits.
+#import each
+// Leaves `settle` only `kept` of a pass's many splits to add: split s takes in s + kept, s + 2 kept and so on. It runs
+// over the octs of the kept splits.
 #arg splits: u32
 #arg kept: u32
 
@@ -154,8 +159,9 @@ fn visit(at: u32) {
 }
 
 #kernel settle
+#import dots
 // Adds a pass's splits into the first, and finds what `backward` needs. For anchors, also adds to the loss and sets the
-// biases for the table's pass. Runs under dots.wgsl, over the piece's whole rows.
+// biases for the table's pass. It runs over the piece's whole rows.
 #arg splits: u32
 #arg scale: f32
 #arg weight: f32      // of these anchors' loss
@@ -201,7 +207,7 @@ fn conclude(index: u32, along: vec4f) {
             total += totals[split * args.capacity + index];
         }
         let log2_z = log2(total) + args.scale - HEADROOM;
-        let weight = args.weight * select(f32(anchor(index).y), f32(step.pairs) / f32(anchor_count()), DISTINCT);
+        let weight = args.weight * select(f32(anchor(index).anchored), f32(step.pairs) / f32(anchor_count()), DISTINCT);
         factors[index] = Factors(slope * weight / total, along.x);
         biases[index] = log2(weight / (args.top_weight * step.most)) - log2_z + HEADROOM;
         loss[index] += step.share * weight * (log2_z * LN_2 + log(args.stands_for));
@@ -209,7 +215,8 @@ fn conclude(index: u32, along: vec4f) {
 }
 
 #kernel backward
-// Takes the gradient back through the normalisation. Runs under each.wgsl, over the piece's octs. Overwrites, or adds.
+#import each
+// Takes the gradient back through the normalisation. It runs over the piece's octs. Overwrites, or adds.
 #arg add: u32
 
 var<storage, read> units: array<Unit>;

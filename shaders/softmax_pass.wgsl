@@ -14,6 +14,8 @@
 //   RESIDENT  The rows' tiles stay in registers. Where they do not fit, they are loaded for each tile of columns.
 //   BY_QUADS  Tiles are loaded from arrays of quads. Metal loads them only from arrays of scalars.
 
+#import common
+
 #arg scale: f32
 #arg add: u32
 #arg splits: u32

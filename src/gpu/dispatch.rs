@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Buffer, Gpu, Shader};
+use super::{Buffer, Shader};
 
 /// A constant or argument of a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,7 +38,6 @@ impl From<f32> for Scalar {
 pub(super) struct Variant {
     pub shader: Shader,
     pub kernel: &'static str,
-    pub libraries: Vec<Shader>,
     pub constants: BTreeMap<&'static str, Scalar>,
     /// See [`Dispatch::is_trusted`].
     pub trusted: bool,
@@ -68,7 +67,7 @@ impl Dispatch {
 
     /// A launch of the section `#kernel NAME` of `shader`.
     pub fn new(shader: Shader, kernel: &'static str) -> Dispatch {
-        let variant = Variant { shader, kernel, libraries: Vec::new(), constants: BTreeMap::new(), trusted: false };
+        let variant = Variant { shader, kernel, constants: BTreeMap::new(), trusted: false };
         Dispatch {
             variant,
             args: BTreeMap::new(),
@@ -98,12 +97,6 @@ impl Dispatch {
 
     fn unsealed(&mut self) -> &mut Dispatch {
         assert!(!self.sealed, "{} has been recorded, and cannot be changed", self.label());
-        self
-    }
-
-    /// Joins another file's source to the kernel's, as `#import` does.
-    pub(crate) fn with(mut self, library: Shader) -> Dispatch {
-        self.unsealed().variant.libraries.push(library);
         self
     }
 
@@ -146,14 +139,5 @@ impl Dispatch {
     /// `file.kernel`.
     pub fn label(&self) -> String {
         format!("{}.{}", self.variant.shader.name, self.variant.kernel)
-    }
-}
-
-impl Gpu {
-    /// This device, with bounds checks on if any of these dispatches is not trusted.
-    pub(crate) fn checked_for<'a>(&self, dispatches: impl IntoIterator<Item = &'a Dispatch>) -> Gpu {
-        let mut gpu = self.clone();
-        gpu.checked |= !dispatches.into_iter().all(Dispatch::is_trusted);
-        gpu
     }
 }

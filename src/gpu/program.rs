@@ -119,8 +119,9 @@ impl Gpu {
             vulkan::mend_subgroup_barriers(&mut assembled.module);
         }
         let source = wgpu::ShaderSource::Naga(Cow::Owned(assembled.module));
+        let checked = self.checked || !dispatch.is_trusted();
         let checks =
-            if self.checked { wgpu::ShaderRuntimeChecks::checked() } else { wgpu::ShaderRuntimeChecks::unchecked() };
+            if checked { wgpu::ShaderRuntimeChecks::checked() } else { wgpu::ShaderRuntimeChecks::unchecked() };
         self.guard(|| {
             if self.suffers(Fault::CrashOnKernels, dispatch) {
                 self.device.destroy();
@@ -129,7 +130,8 @@ impl Gpu {
             let outer = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
             let inner = self.device.push_error_scope(wgpu::ErrorFilter::Internal);
             let descriptor = wgpu::ShaderModuleDescriptor { label: Some(&label), source };
-            // SAFETY: operations size every buffer for the indices that they build, and bound every loop.
+            // SAFETY: only built-in operations go unchecked. They size every buffer for the indices that they build,
+            // and bound every loop.
             let module = unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
             let handle = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label: Some(&label),

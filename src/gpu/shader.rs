@@ -112,10 +112,7 @@ impl Assembled {
 impl Variant {
     fn source(&self) -> String {
         let mut lines = Vec::new();
-        let mut joined = Vec::new();
-        for shader in self.libraries.iter().chain([&self.shader]) {
-            self.join(shader, &mut joined, &mut lines);
-        }
+        self.join(&self.shader, &mut Vec::new(), &mut lines);
         let (enables, lines): (Vec<_>, Vec<_>) = lines.iter().partition(|line| line.starts_with("enable "));
         let mut source: String = enables.iter().map(|line| format!("{line}\n")).collect();
         for (name, value) in &self.constants {

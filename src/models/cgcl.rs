@@ -60,21 +60,22 @@ impl Declaration for Cgcl {
         bpr(&mut net.step, &encoded.total);
 
         let [first, odd, even] = [0, 1, 2].map(|layer| &encoded.layers[layer]);
-        let anchors = |rows: &Table, crossed, weight: f32| Anchors {
+        let anchors = |setting: Setting, weight: f32, rows: &Table, crossed| Anchors {
+            name: setting.key,
             rows: rows.clone(),
             crossed,
             weights: [weight * self.alpha, weight * (1.0 - self.alpha)],
         };
-        let mut contrast = |name, table: &Table, anchors| {
-            let contrast = Contrast { anchors, table: table.clone(), tau: self.tau, negatives: Negatives::Table };
-            net.step.term(name, |tape| info_nce(tape, contrast));
-        };
+        let structure = anchors(Self::structure, self.structure, even, false);
+        let candidate = anchors(Self::candidate, self.candidate, odd, true);
+        let candidate_structure = anchors(Self::candidate_structure, self.candidate_structure, even, true);
+
         // The first two losses share their table, and so one pass over it.
-        contrast(
-            "structure_and_candidate",
-            first,
-            vec![anchors(even, false, self.structure), anchors(odd, true, self.candidate)],
-        );
-        contrast("candidate_structure", odd, vec![anchors(even, true, self.candidate_structure)]);
+        for (table, anchors) in [(first, vec![structure, candidate]), (odd, vec![candidate_structure])] {
+            info_nce(
+                &mut net.step,
+                Contrast { anchors, table: table.clone(), tau: self.tau, negatives: Negatives::Table },
+            );
+        }
     }
 }

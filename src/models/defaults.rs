@@ -1,7 +1,7 @@
 //! Defaults, by simple rules of the data's size and density. `docs/results.md` says how they were chosen.
 
 use super::sgl::ViewContrast;
-use super::{Common, Model, Setting, Settings, Value, cgcl, kgcl, lightgcn, xsimgcl};
+use super::{Common, Model, Setting, Settings, Value};
 use crate::Result;
 use crate::data::Dataset;
 
@@ -42,17 +42,6 @@ impl DataShape {
     /// Whether an epoch is so few steps that a dip or a plateau can outlast the usual patience.
     pub(super) fn has_short_epochs(&self) -> bool {
         self.pairs < 250_000
-    }
-
-    /// The model that measured best on such data.
-    pub fn best_model(&self) -> &'static Model {
-        match (self.is_large(), self.is_dense()) {
-            (true, false) => &cgcl::CGCL,
-            (false, false) if self.coverage >= 0.5 => &kgcl::KGCL,
-            // Not on large data: its negatives are the batch's rows, so its cost has no bound there.
-            (false, true) if !self.has_short_epochs() => &xsimgcl::XSIMGCL,
-            _ => &lightgcn::LIGHTGCN,
-        }
     }
 
     /// Enough negatives for contrast between views on small, sparse data. So few pay for its many epochs.

@@ -80,8 +80,8 @@ impl ViewContrast {
         let rows = propagate(&mut net.step, &first.graph, first.start, mean.clone()).total;
         let everywhere = Propagation { rows: Contrast::rows_needed(&net.step), ..mean };
         let table = propagate(&mut net.step, &second.graph, second.start, everywhere).total;
-        let anchors = vec![Anchors { rows, crossed: false, weights: [self.cl; 2] }];
+        let anchors = vec![Anchors { name: "contrast", rows, crossed: false, weights: [self.cl; 2] }];
         let contrast = Contrast { anchors, table, tau: self.tau, negatives: Negatives::Table };
-        net.step.term("contrast", |tape| info_nce(tape, contrast));
+        info_nce(&mut net.step, contrast);
     }
 }

@@ -53,9 +53,9 @@ impl Declaration for XSimGcl {
 
     fn losses(&self, (): &(), net: &mut Net, encoded: Propagated) {
         bpr(&mut net.step, &encoded.total);
-        let anchors = vec![Anchors { rows: encoded.total, crossed: false, weights: [self.cl; 2] }];
+        let anchors = vec![Anchors { name: "contrast", rows: encoded.total, crossed: false, weights: [self.cl; 2] }];
         let contrast =
             Contrast { anchors, table: encoded.layers[0].clone(), tau: self.tau, negatives: Negatives::Batch };
-        net.step.term("contrast", |tape| info_nce(tape, contrast));
+        info_nce(&mut net.step, contrast);
     }
 }

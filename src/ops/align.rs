@@ -9,7 +9,7 @@ pub(super) fn align(tape: &mut Tape, anchors: &Anchors, table: &Table, tau: f32,
     tape.context.expect_nodes("info_nce", table);
     let (context, anchors, table) = (tape.context.clone(), anchors.clone(), table.clone());
     let count = 2 * context.shape.pairs;
-    let (slopes, loss) = (tape.buffer(16 * count), tape.loss(count));
+    let (slopes, loss) = (tape.buffer(16 * count), tape.loss(anchors.name, count));
     let kernel =
         |name| context.kernel(shader!("align"), name).constant("CROSSED", anchors.crossed).bind("slopes", &slopes);
     let (forward, backward) = (kernel("forward"), kernel("backward"));

@@ -7,7 +7,7 @@ pub fn bpr(tape: &mut Tape, x: &Table) {
     tape.context.expect_nodes("bpr", x);
     let (context, x) = (tape.context.clone(), x.clone());
     let pairs = context.shape.pairs;
-    let (slopes, loss) = (tape.buffer(4 * pairs), tape.term("bpr", |tape| tape.loss(pairs)));
+    let (slopes, loss) = (tape.buffer(4 * pairs), tape.loss("bpr", pairs));
     for slab in &x.slabs {
         let forward = context.kernel(shader!("bpr"), "forward").bind("samples", &context.batch.samples);
         tape.push(context.dots(

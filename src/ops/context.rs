@@ -38,7 +38,7 @@ impl Deref for Context {
 
 /// A kernel with what `common.wgsl` needs.
 pub(super) fn plain_kernel(shader: Shader, name: &'static str) -> Dispatch {
-    let kernel = Dispatch::new(shader, name).with(shader!("common"));
+    let kernel = Dispatch::new(shader, name);
     kernel.constant("GROUPS_PER_ROW", Dispatch::GROUPS_PER_ROW).arg("first_oct", 0).arg("row_octs", 0)
 }
 

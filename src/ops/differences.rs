@@ -31,7 +31,6 @@ fn error_with(gpu: &Gpu, profile: Profile, record: impl Fn(&mut Tape, &Table)) -
     tape.backward();
     let gradient = tape.gradient(&x, 0..x.rows);
 
-    let gpu = gpu.checked_for(tape.dispatches());
     let (program, mut stream) = (gpu.compile(tape.dispatches())?, gpu.stream()?);
     let mut batch = Batch::new(&profile, &SHAPE, &SAMPLES, [&[], &[]]);
     batch.step.stamp = 1;

@@ -28,7 +28,7 @@ impl Dispatch {
     /// Frames a kernel with `each.wgsl`.
     pub(crate) fn each(self, profile: &Profile, count: usize) -> Dispatch {
         let threads = threads(profile);
-        self.with(shader!("each")).constant("THREADS", threads).arg("count", count).grid(count.div_ceil(threads), 1)
+        self.constant("THREADS", threads).arg("count", count).grid(count.div_ceil(threads), 1)
     }
 }
 
@@ -43,7 +43,6 @@ impl Context {
         let (threads, lanes) = (threads(&self.profile), if self.profile.software { 1 } else { lanes(slab.octs) });
         let carried = (slab.octs < slab.row_octs).then(|| self.scratch("partial dot products", 16 * count));
         kernel
-            .with(shader!("dots"))
             .on(slab)
             .constant("THREADS", threads)
             .constant("LANES", lanes)

@@ -15,6 +15,8 @@ const MOST_SPLITS_IN_TURN: usize = 8;
 /// One set of anchors, which gives a loss against the table's users and one against its items.
 #[derive(Clone)]
 pub struct Anchors {
+    /// The name under which the loss is reported.
+    pub name: &'static str,
     /// A table of nodes, valid at least at the selected rows.
     pub rows: Table,
     /// Against the users the anchor is the pair's item, and against the items its user.
@@ -128,7 +130,8 @@ impl Denominator {
             for mut piece in self.pack(tape, "anchors", &anchors.rows, own, places.len()) {
                 let operand = piece.operand();
                 table.iter().for_each(|columns| self.pass.run(tape, &operand, &columns.operand(), &mut piece.sums));
-                let settle = weighted(&piece.settle, anchors.weights[side]).bind("loss", &tape.loss(piece.capacity));
+                let loss = tape.loss(anchors.name, piece.capacity);
+                let settle = weighted(&piece.settle, anchors.weights[side]).bind("loss", &loss);
                 let gradient = (tape.add_to_selected(&anchors.rows), true);
                 self.finish(tape, &piece, settle.constant("IS_TABLE", false), &gradient);
                 table.iter_mut().for_each(|rows| self.pass.run(tape, &rows.operand(), &operand, &mut rows.sums));

@@ -13,7 +13,7 @@ pub fn l2(tape: &mut Tape, x: &Table, weight: f32) {
     let (context, x) = (tape.context.clone(), x.clone());
     tape.later(move |tape| {
         let (gradient, rows) = (tape.add_to_selected(&x), context.shape.selected());
-        let loss = tape.term("l2", |tape| tape.loss(rows * x.layout.slab_octs));
+        let loss = tape.loss("l2", rows * x.layout.slab_octs);
         for (s, slab) in x.slabs.iter().enumerate() {
             let both = context.kernel(shader!("l2"), "both").arg("weight", weight).bind("x", &slab.buffer);
             tape.push(context.each_oct(both.bind("gradient", gradient.slab(s)).bind("loss", &loss), slab, rows, 3));

@@ -65,8 +65,6 @@ pub struct Tape {
     home: Rc<Context>,
     dispatches: Vec<Dispatch>,
     losses: Vec<(&'static str, Buffer)>,
-    /// The name under which the operation being recorded reports its loss.
-    term: &'static str,
     /// Results that later operations share, by the ids of the tables that they were made from.
     pub(super) shared: HashMap<[usize; 2], Table>,
     recipes: Vec<Backward>,
@@ -82,7 +80,6 @@ impl Tape {
             home: context.clone(),
             dispatches: Vec::new(),
             losses: Vec::new(),
-            term: "other",
             shared: HashMap::new(),
             recipes: Vec::new(),
             gradients: HashMap::new(),
@@ -93,14 +90,6 @@ impl Tape {
     /// The dispatches so far, in order.
     pub fn dispatches(&self) -> &[Dispatch] {
         &self.dispatches
-    }
-
-    /// Reports the losses of the operations that `record` appends under this name.
-    pub fn term<T>(&mut self, name: &'static str, record: impl FnOnce(&mut Tape) -> T) -> T {
-        let outer = std::mem::replace(&mut self.term, name);
-        let result = record(self);
-        self.term = outer;
-        result
     }
 
     /// The sums of the losses of all its runs since the last call. They are complete only after [`Tape::backward`].
@@ -157,14 +146,13 @@ impl Tape {
 
     /// Leaves the recipe for an operation's backward dispatches. Recipes run in reverse order.
     pub fn later(&mut self, recipe: impl FnOnce(&mut Tape) + 'static) {
-        let term = self.term;
-        self.recipes.push(Box::new(move |tape| tape.term(term, recipe)));
+        self.recipes.push(Box::new(recipe));
     }
 
-    /// A new buffer of f32 slots, to which each run adds a loss. The host sums them, so no kernel has to.
-    pub fn loss(&mut self, slots: usize) -> Buffer {
+    /// A new buffer of f32 slots, to which each run adds the loss of this name. The host sums them.
+    pub fn loss(&mut self, name: &'static str, slots: usize) -> Buffer {
         let buffer = Buffer::zeros("loss terms", 4 * slots);
-        self.losses.push((self.term, buffer.clone()));
+        self.losses.push((name, buffer.clone()));
         buffer
     }
 

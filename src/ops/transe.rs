@@ -80,7 +80,7 @@ pub fn transe(tape: &mut Tape, x: &Table, relations: &Table, capacity: usize) ->
         by_relation: Segments::changing("triples by relation", relations.rows.min(capacity), capacity),
     };
     let (context, x, relations, batch) = (tape.context.clone(), x.clone(), relations.clone(), buffers.clone());
-    let (slopes, loss) = (tape.buffer(4 * capacity), tape.term("transe", |tape| tape.loss(capacity)));
+    let (slopes, loss) = (tape.buffer(4 * capacity), tape.loss("transe", capacity));
     let kernel = |name| {
         let kernel = context.kernel(shader!("transe"), name).bind("samples", &batch.samples);
         kernel.bind("relations", relations.slab(0)).bind("slopes", &slopes)

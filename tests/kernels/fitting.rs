@@ -65,7 +65,7 @@ fn every_model_trains_beside_users_and_items_without_pairs_and_names_its_losses(
         names.sort_unstable();
         let expected: &[_] = match model.name {
             "kgcl" => &["bpr", "contrast", "l2", "transe"],
-            "cgcl" => &["bpr", "candidate_structure", "l2", "structure_and_candidate"],
+            "cgcl" => &["bpr", "candidate", "candidate_structure", "l2", "structure"],
             "sgl" | "xsimgcl" => &["bpr", "contrast", "l2"],
             _ => &["bpr", "l2"],
         };

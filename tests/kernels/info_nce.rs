@@ -72,7 +72,12 @@ impl Case {
             rig.input(values, rig.context.layout)
         };
         let tables: Vec<_> = (0..=self.sets.iter().map(|set| set.0).max().unwrap()).map(input).collect();
-        let anchors = |&(input, crossed, weights): &Set| Anchors { rows: tables[input].clone(), crossed, weights };
+        let anchors = |&(input, crossed, weights): &Set| Anchors {
+            name: "contrast",
+            rows: tables[input].clone(),
+            crossed,
+            weights,
+        };
         let (anchors, table) = (self.sets.iter().map(anchors).collect(), tables[0].clone());
         info_nce(&mut rig.tape, Contrast { anchors, table, tau: self.tau, negatives: self.negatives });
         rig.tape.backward();

@@ -56,7 +56,7 @@ fn visit(index: u32) { list[index] = vec4u(1u << 30u); }
 /// The gradient is right if `factor` is 2.
 fn squared_error(tape: &mut Tape, x: &Table, factor: f32) {
     let (x, pairs) = (x.clone(), tape.context.shape.pairs);
-    let (slopes, loss) = (tape.buffer(4 * pairs), tape.loss(pairs));
+    let (slopes, loss) = (tape.buffer(4 * pairs), tape.loss("squared_error", pairs));
     let kernel = |name| Kernel::new(SQUARED_ERROR, name).arg("factor", factor).table("x", &x).buffer("slopes", &slopes);
     let (forward, backward) = (kernel("forward").buffer("loss", &loss), kernel("backward"));
     tape.for_each_index(forward, pairs);
@@ -119,7 +119,7 @@ fn tables_of_the_wrong_shape_are_refused() {
     for wrong in [&short, &narrow] {
         let graph = |tape: &Tape| Graph::new(&tape.context, &pairs);
         let contrast = |rows: &Table, table: &Table| {
-            let anchors = vec![Anchors { rows: rows.clone(), crossed: false, weights: [1.0; 2] }];
+            let anchors = vec![Anchors { name: "contrast", rows: rows.clone(), crossed: false, weights: [1.0; 2] }];
             Contrast { anchors, table: table.clone(), tau: 0.2, negatives: Negatives::Table }
         };
         let with_items = Start { nodes: nodes.clone(), items: Some(wrong.clone()) };
