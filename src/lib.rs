@@ -20,6 +20,7 @@ pub mod bench;
 pub mod data;
 mod error;
 pub mod gpu;
+pub mod job;
 mod message;
 pub mod models;
 pub mod ops;
@@ -27,14 +28,16 @@ pub mod ops;
 pub mod paths;
 #[cfg(feature = "python")]
 mod python;
+pub mod query;
 pub mod rank;
+pub mod report;
 pub mod run;
+#[doc(hidden)]
 pub mod score;
 #[macro_use]
 pub mod settings;
 mod tensor;
 pub mod train;
-pub mod tune;
 
 pub use error::{Error, Result};
 pub use message::{Message, Spelling, option, option_as};

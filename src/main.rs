@@ -1,6 +1,7 @@
 //! The `recgraph` command.
 
 mod cli;
+mod serve;
 
 fn main() -> std::process::ExitCode {
     // Without a desktop session, Mesa's device-selection layer prints errors about Wayland; we choose adapters ourselves.

@@ -115,3 +115,9 @@ impl fmt::Debug for Message {
         fmt::Debug::fmt(&self.spell(Spelling::Fields), f)
     }
 }
+
+impl serde::Serialize for Message {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

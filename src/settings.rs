@@ -285,11 +285,6 @@ impl Settings {
         let found = self.0.iter().find(|(setting, _)| setting.key == wanted.key);
         found.map_or(wanted.paper, |(_, value)| value.number())
     }
-
-    #[doc(hidden)]
-    pub fn whole(&self, key: &str) -> usize {
-        self.get(key).unwrap_or_else(|| panic!("there is no setting {key}")) as usize
-    }
 }
 
 /// The error for a name that is not among `known`. It suggests the nearest of those, if that is close.

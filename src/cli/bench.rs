@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::options::{ConfigFlags, load};
 use super::output;
-use super::train::describe;
+use super::progress::describe;
 
 const USUAL_MODELS: [&str; 3] = ["lightgcn", "kgcl", "cgcl"];
 const USUAL_EPOCHS: usize = 3;
@@ -59,7 +59,7 @@ impl Bench {
         };
         let load_s = start.elapsed().as_secs_f64();
         let split =
-            data.split(&SplitOptions { validation: config.validation.or(Some(0.0)), ..config.split_options() })?;
+            data.split(&SplitOptions { validation: config.validation.or(Some(0.0)), ..config.split_options(&data) })?;
         let counts = data.counts_after(&split);
         if self.json {
             let mut fields = json!(counts);
@@ -72,7 +72,8 @@ impl Bench {
         let epochs = config.settings.get("epochs").map_or(USUAL_EPOCHS, |epochs| epochs.number() as usize);
         for model in config.model.as_deref().map_or(USUAL_MODELS.to_vec(), |model| vec![model]) {
             let plan = Config { model: Some(model.into()), ..config.clone() }.plan(&data)?;
-            let timing = time_model(&gpu, &plan.learner(), &data, &split, epochs)?;
+            let learner = plan.learner().ok_or_else(|| Error::setting("bench times learned models, and not paths"))?;
+            let timing = time_model(&gpu, learner, &data, &split, epochs)?;
             if self.json { output::event("bench", &timing) } else { print(&timing) }?;
         }
         Ok(())

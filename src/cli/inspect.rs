@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use clap::Args;
 use recgraph::Result;
 use recgraph::data::DataOptions;
-use recgraph::models::{DataShape, MODELS, Model};
+use recgraph::models::DataShape;
+use recgraph::train::{Config, scorers};
 
 use super::options::{DATA_HELP, load};
 use super::output;
-use super::train::describe;
+use super::progress::describe;
 
 #[derive(Args)]
 pub struct Inspect {
@@ -43,7 +44,7 @@ impl Inspect {
                 "the graph covers {with_facts} items ({share:.1}%), with {entities} entities and {relations} relations"
             ))?;
         }
-        output::line(format!("without --model, `recgraph train` would use {}", shape.best_model().name))
+        Ok(())
     }
 }
 
@@ -55,12 +56,14 @@ pub struct Settings {
 
 impl Settings {
     pub fn run(self) -> Result<()> {
-        let models = self.model.map_or(Ok(MODELS.to_vec()), |name| Model::named(&name).map(|model| vec![model]))?;
-        models.into_iter().try_for_each(|model| {
-            let paper = model.paper();
+        // This gives an unknown name the usual message.
+        Config::from_table(self.model.iter().map(|name| ("model".into(), name.as_str().into())).collect())?;
+        let is_wanted = |name: &str| self.model.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(name));
+        scorers().filter(|(name, _)| is_wanted(name)).try_for_each(|(name, paper)| {
             let rows =
                 paper.iter().map(|(setting, value)| vec![setting.key.into(), value.to_string(), setting.help.into()]);
-            output::table(&[model.name, "paper", ""], rows.chain([vec![]]))
+            output::table(&[name, "paper", ""], rows)?;
+            output::line("")
         })
     }
 }

@@ -1,17 +1,20 @@
 //! Arguments and printing. Nothing outside this module prints.
 
 mod bench;
+mod compare;
 mod devices;
 mod inspect;
+mod interrupts;
 mod options;
-mod output;
+pub mod output;
+mod printer;
+mod progress;
 mod query;
 mod train;
 mod tune;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use recgraph::{Error, Result, Spelling};
@@ -26,10 +29,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Train, choose the best epoch, test, and save a run
+    /// Train, test, and save a run
     Train(train::Train),
-    /// Print a saved run's metrics
-    Evaluate(train::Evaluate),
+    /// Add new pairs, users and items to a run
+    Update(train::Update),
+    /// Answer over HTTP
+    Serve(crate::serve::Serve),
+    /// Print a saved run's metrics, or score another system's lists
+    Evaluate(compare::Evaluate),
+    /// Print a table of runs, with a paired test against the first
+    Compare(compare::Compare),
+    /// Train every combination of some models, settings and seeds, and compare them
+    Grid(compare::Grid),
     /// Show what was read, how it was understood, and what was left out
     Inspect(inspect::Inspect),
     /// List the best items for users, or for a history
@@ -38,7 +49,7 @@ enum Command {
     Similar(query::Similar),
     /// Show what a user's score for an item is made of
     Explain(query::Explain),
-    /// Write vectors and ids for NumPy, faiss or a vector store
+    /// Write the scorer and the ids for NumPy, SciPy, faiss or a vector store
     Export(query::Export),
     /// Search settings on the validation split
     Tune(tune::Tune),
@@ -55,25 +66,13 @@ enum Command {
     },
 }
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// From now on, Ctrl-C only raises [`interrupted`]; a second one exits at once, which is safe but prints nothing.
-fn catch_interrupts() {
-    // Without a handler, Ctrl-C still ends the process safely.
-    let _ = ctrlc::set_handler(|| {
-        if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(130);
-        }
-    });
-}
-
-fn interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
-}
-
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Train(command) => command.run(),
+        Command::Update(command) => command.run(),
+        Command::Serve(command) => command.run(),
+        Command::Compare(command) => command.run(),
+        Command::Grid(command) => command.run(),
         Command::Evaluate(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Recommend(command) => command.run(),
@@ -98,8 +97,8 @@ pub fn main() -> ExitCode {
         // Whoever was reading has all that they wanted.
         Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(Error::Interrupted) => {
-            output::note("interrupted; to continue, repeat the command with --resume");
-            ExitCode::from(130)
+            interrupts::say();
+            ExitCode::from(interrupts::STATUS)
         }
         Err(error) => {
             output::note(format!("error: {}", error.message().spell(Spelling::Flags)));

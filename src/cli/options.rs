@@ -1,4 +1,4 @@
-//! The flags that say what to train, shared by `train`, `tune` and `bench`.
+//! The flags that say what to train, shared by `train`, `grid`, `tune` and `bench`.
 
 use std::path::{Path, PathBuf};
 
@@ -9,14 +9,18 @@ use recgraph::train::{Config, Preset};
 use recgraph::{Error, Result};
 use serde::Serialize;
 
-pub const DATA_HELP: &str = "A file of interactions, a folder, or `example` for the built-in catalogue";
+pub const DATA_HELP: &str =
+    "A file of interactions, a folder, - for standard input, or `example` for the built-in bookshop";
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Model", about = None, long_about = None)]
 pub struct ConfigFlags {
-    /// kgcl, cgcl, lightgcn, sgl or xsimgcl [default: the one that measured best on such data]
+    /// paths, kgcl, cgcl, lightgcn, sgl, xsimgcl or bpr [default: paths, blended with what the adapter can afford]
     #[arg(long)]
     pub model: Option<String>,
+    /// Blend the named model with paths
+    #[arg(long)]
+    blend: bool,
     /// Start from the published settings, and not from the defaults for this data
     #[arg(long)]
     preset: Option<Preset>,
@@ -38,16 +42,18 @@ pub struct ConfigFlags {
     #[arg(short = 'k', long, value_name = "K,…", value_delimiter = ',')]
     cutoffs: Option<Vec<u32>>,
 
-    /// The share of each user's training pairs to validate on [default: the supplied split, or 0.1]
+    /// The share of the pairs to validate on [default: the supplied split, or 0.1]
     #[arg(long, value_name = "FRACTION", help_heading = "Split", allow_negative_numbers = true)]
     validation: Option<f64>,
     /// Pool a supplied split, and split it afresh
     #[arg(long, help_heading = "Split")]
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     resplit: bool,
-    /// How to split [default: by time, if there are timestamps]
+    /// How to split [default: moment if there are times, and otherwise random]
     #[arg(long, help_heading = "Split")]
     split_by: Option<SplitBy>,
+    /// The moment at which the test begins [default: that with a tenth of the pairs after it]
+    #[arg(long, value_name = "DATE", help_heading = "Split")]
+    split_at: Option<String>,
 
     #[command(flatten)]
     #[serde(skip)]
@@ -57,31 +63,41 @@ pub struct ConfigFlags {
 /// The keys that are set in some flags.
 fn keys(flags: &impl Serialize) -> Result<toml::Table> {
     let mut table = toml::Table::try_from(flags).map_err(|error| Error::setting(error.to_string()))?;
-    table.retain(|key, value| key != "no_kg" || value.as_bool() == Some(true));
+    // A switch that is off was not given. `header` alone takes false as a value.
+    table.retain(|key, value| key == "header" || value.as_bool() != Some(false));
     Ok(table)
 }
 
+/// A value as a flag gives it: a number, a switch, or else text.
+pub fn value(text: &str) -> toml::Value {
+    let text = text.trim();
+    text.parse().ok().or(text.parse().ok().map(toml::Value::Float)).unwrap_or(text.into())
+}
+
 impl ConfigFlags {
-    /// The config file, overridden by the flags, overridden by `--set`.
-    pub fn config(&self) -> Result<Config> {
+    /// The config file's keys, overridden by the flags, overridden by `--set`.
+    pub fn table(&self) -> Result<toml::Table> {
         self.over(self.config.as_deref().map_or(Ok(toml::Table::new()), Config::read_table)?)
+    }
+
+    /// Those keys as a config.
+    pub fn config(&self) -> Result<Config> {
+        Config::from_table(self.table()?)
     }
 
     /// What the flags say, without the config file.
     pub fn flags_alone(&self) -> Result<Config> {
-        self.over(toml::Table::new())
+        Config::from_table(self.over(toml::Table::new())?)
     }
 
-    fn over(&self, mut table: toml::Table) -> Result<Config> {
+    fn over(&self, mut table: toml::Table) -> Result<toml::Table> {
         Config::overlay(&mut table, keys(self)?, keys(&self.data)?);
         for pair in &self.set {
             let (key, text) =
                 pair.split_once('=').ok_or_else(|| Error::setting(format!("--set takes KEY=VALUE, not `{pair}`")))?;
-            let text = text.trim();
-            let value = text.parse().ok().or(text.parse().ok().map(toml::Value::Float));
-            table.insert(key.trim().into(), value.unwrap_or(text.into()));
+            table.insert(key.trim().into(), value(text));
         }
-        Config::from_table(table)
+        Ok(table)
     }
 }
 

@@ -4,8 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 
-use indicatif::{ProgressBar, ProgressStyle};
-use recgraph::{Error, Result};
+use recgraph::{Error, Message, Result, Spelling};
 use serde::Serialize;
 
 /// For `map_err` on a write to standard output.
@@ -32,15 +31,22 @@ pub fn json(value: &impl Serialize) -> Result<()> {
     line(serde_json::to_string(value).map_err(|error| failed(error.into()))?)
 }
 
+/// `fields` as JSON, under this `event`.
+#[derive(Serialize)]
+pub struct Tagged<'a, T> {
+    pub event: &'a str,
+    #[serde(flatten)]
+    pub fields: &'a T,
+}
+
 /// One line of JSON: `fields`, under this `event`.
 pub fn event(event: &str, fields: &impl Serialize) -> Result<()> {
-    #[derive(Serialize)]
-    struct Tagged<'a, T> {
-        event: &'a str,
-        #[serde(flatten)]
-        fields: &'a T,
-    }
     json(&Tagged { event, fields })
+}
+
+/// A note from the library, with its options spelt as flags.
+pub fn message(message: &Message) {
+    note(message.spell(Spelling::Flags));
 }
 
 pub fn note(text: impl Display) {
@@ -50,27 +56,16 @@ pub fn note(text: impl Display) {
 
 /// Rows in aligned columns.
 pub fn columns(rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let rows: Vec<Vec<_>> =
-        rows.into_iter().map(|row| row.iter().map(|cell| harmless(cell, false)).collect()).collect();
-    let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
-    for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
-        widths[column] = cell.chars().count().max(widths[column]);
+    let mut aligned = tabwriter::TabWriter::new(Vec::new()).minwidth(0);
+    for row in rows {
+        let cells: String = row.iter().map(|cell| harmless(cell, false) + "\t").collect();
+        writeln!(aligned, "{cells}").expect("writing to memory cannot fail");
     }
-    let lines = rows.iter().map(|row| {
-        let cells: String = row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  ")).collect();
-        cells.trim_end().to_owned()
-    });
-    lines.collect::<Vec<_>>().join("\n")
+    let bytes = aligned.into_inner().expect("writing to memory cannot fail");
+    String::from_utf8_lossy(&bytes).lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
 }
 
 /// Prints rows in aligned columns, under these headings.
 pub fn table(head: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Result<()> {
     line(columns([head.iter().map(|&name| name.into()).collect()].into_iter().chain(rows)))
-}
-
-/// A bar that draws only on a terminal, and disappears when dropped.
-pub fn bar() -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{prefix} [{bar:24}] {elapsed} {wide_msg}").expect("the template is valid");
-    ProgressBar::new(1).with_style(style.progress_chars("=> "))
 }

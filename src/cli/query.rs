@@ -1,24 +1,16 @@
 //! `recommend`, `similar`, `explain` and `export`.
 
-use std::io::{self, BufWriter, StdoutLock, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args, ValueEnum};
-use recgraph::Result;
-use recgraph::data::read_id_list;
-use recgraph::gpu::{Gpu, GpuOptions};
-use recgraph::run::{Catalogue, Query, Recommendation, Run, Which, spreadsheet_safe};
-use serde::Serialize;
+use recgraph::data::{Ids, read_id_list};
+use recgraph::gpu::GpuOptions;
+use recgraph::query::{self, Catalogue, List, Person, Query, Which};
+use recgraph::run::{ListSource, Run};
+use recgraph::{Error, Result};
 
 use super::output;
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    Table,
-    Csv,
-    /// A line for each list
-    Json,
-}
+use super::printer::{Columns, Format, Printer};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Split {
@@ -36,12 +28,18 @@ struct ListFlags {
     /// How to print
     #[arg(long, default_value = "table")]
     format: Format,
-    /// List only the items in this file, one id on each line
-    #[arg(long, value_name = "FILE")]
-    allow: Option<PathBuf>,
-    /// Never list the items in this file
-    #[arg(long, value_name = "FILE")]
-    deny: Option<PathBuf>,
+    /// List only items with this attribute, such as genres=Comedy, brand!=Acme or price<20; repeat it for more
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<String>,
+    /// List only these items: ids parted by commas, a file with one on each line, or - for standard input
+    #[arg(long, value_name = "IDS|FILE", allow_hyphen_values = true)]
+    allow: Option<String>,
+    /// Never list these items, given in the same ways
+    #[arg(long, value_name = "IDS|FILE", allow_hyphen_values = true)]
+    deny: Option<String>,
+    /// From 0 to 1: how much score to give up for items that are unlike each other
+    #[arg(long, default_value_t = 0.0, allow_negative_numbers = true)]
+    diversity: f32,
     /// List these new items instead, from their facts alone: an item table, or triples
     #[arg(long, value_name = "FILE")]
     new_items: Option<PathBuf>,
@@ -49,111 +47,75 @@ struct ListFlags {
     gpu: GpuOptions,
 }
 
+/// The ids in a file or on the command line. If that names no file and no item, it was probably meant for a file.
+fn id_list(given: &str, ids: &Ids) -> Result<Vec<String>> {
+    let inline = query::split_ids(given, ids);
+    let is_inline = given != "-" && !Path::new(given).exists() && inline.iter().any(|id| ids.index(id).is_some());
+    if is_inline {
+        return Ok(inline);
+    }
+    read_id_list(Path::new(given)).map_err(|error| match error {
+        Error::Io { source, .. } if source.kind() == std::io::ErrorKind::NotFound => {
+            Error::unknown_id(format!("`{given}` is neither a file nor an item; ids here look like `{}`", ids.name(0)))
+        }
+        other => other,
+    })
+}
+
 impl ListFlags {
     /// Opens the run, and has `list` print lists whose first column is `subject`.
-    fn print(&self, subject: &'static str, list: impl FnOnce(&Run, Query, &mut Printer) -> Result<()>) -> Result<()> {
+    fn print(
+        &self,
+        subject: &'static str,
+        source: bool,
+        list: impl FnOnce(&Run, Query, &mut Printer) -> Result<()>,
+    ) -> Result<()> {
+        if [&self.allow, &self.deny].iter().all(|given| given.as_deref() == Some("-")) {
+            return Err(Error::setting("only one list can come from standard input"));
+        }
         let run = Run::open(&self.run)?;
-        let new_items = self.new_items.as_ref().map(|path| run.new_items(path, &Gpu::open(&self.gpu)?)).transpose()?;
-        new_items.iter().flat_map(|(_, notes)| notes).for_each(output::note);
+        let new_items = self.new_items.as_ref().map(|path| run.new_items(path, &self.gpu)).transpose()?;
+        new_items.iter().flat_map(|(_, notes)| notes).for_each(output::message);
         let new_items = new_items.as_ref().map(|(catalogue, _)| catalogue);
 
         let ids = new_items.map_or(run.items(), Catalogue::ids);
-        let read = |path: &PathBuf| {
-            let listed = read_id_list(path)?;
-            let unknown: Vec<_> = listed.iter().filter(|id| ids.index(id).is_none()).collect();
-            if let Some(first) = unknown.first() {
-                output::note(format!(
-                    "{}: ignored unknown items, such as `{first}`: {}",
-                    path.display(),
-                    unknown.len()
-                ));
-            }
-            Ok(listed)
+        let [allow, deny] =
+            [&self.allow, &self.deny].map(|given| given.as_deref().map(|it| id_list(it, ids)).transpose());
+        let query = Query {
+            allow: allow?,
+            deny: deny?.unwrap_or_default(),
+            conditions: self.conditions.clone(),
+            diversity: self.diversity,
+            new_items,
+            ..Query::top(self.k)
         };
-        let (allow, deny) = (self.allow.as_ref().map(read).transpose()?, self.deny.as_ref().map(read).transpose()?);
-        let query = Query { allow, deny: deny.unwrap_or_default(), new_items, ..Query::top(self.k) };
+        query.notes(&run).iter().for_each(output::message);
 
         let titles = !new_items.map_or(run.titles(), Catalogue::titles).is_empty();
-        let mut printer =
-            Printer { out: BufWriter::new(io::stdout().lock()), format: self.format, subject, titles, started: false };
-        list(&run, query, &mut printer)?;
-        printer.out.flush().map_err(output::failed)
-    }
-}
-
-/// Prints lists as they come.
-struct Printer {
-    out: BufWriter<StdoutLock<'static>>,
-    format: Format,
-    subject: &'static str,
-    titles: bool,
-    started: bool,
-}
-
-impl Printer {
-    fn list(&mut self, whose: &str, list: &[Recommendation]) -> Result<()> {
-        let first = !std::mem::replace(&mut self.started, true);
-        let (head, width) = ([self.subject, "rank", "item", "score", "title"], 4 + usize::from(self.titles));
-        let ranked = (1usize..).zip(list);
-        let write = || match self.format {
-            Format::Table => {
-                let rows = ranked.map(|(rank, r)| {
-                    [whose.into(), rank.to_string(), r.item.into(), format!("{:.4}", r.score), r.title.into()]
-                });
-                let rows = [head.map(String::from)].into_iter().chain(rows).map(|row| row[..width].to_vec());
-                writeln!(self.out, "{}{}", if first { "" } else { "\n" }, output::columns(rows))
-            }
-            Format::Csv => {
-                let mut table = csv::Writer::from_writer(Vec::new());
-                first.then(|| table.write_record(&head[..width])).transpose()?;
-                for (rank, entry) in ranked {
-                    let [whose, item, title] = [whose, entry.item, entry.title].map(spreadsheet_safe);
-                    table.write_record(
-                        &[&*whose, &rank.to_string(), &item, &entry.score.to_string(), &title][..width],
-                    )?;
-                }
-                self.out.write_all(&table.into_inner().map_err(|error| error.into_error())?)
-            }
-            Format::Json => {
-                #[derive(Serialize)]
-                struct Entry<'a> {
-                    rank: usize,
-                    item: &'a str,
-                    score: f32,
-                    #[serde(skip_serializing_if = "Option::is_none")]
-                    title: Option<&'a str>,
-                }
-                let entry = |(rank, r): (usize, &Recommendation<'_>)| {
-                    serde_json::to_string(&Entry {
-                        rank,
-                        item: r.item,
-                        score: r.score,
-                        title: self.titles.then_some(r.title),
-                    })
-                };
-                let items = ranked.map(entry).collect::<serde_json::Result<Vec<_>>>()?.join(",");
-                writeln!(self.out, r#"{{"{}":{},"items":[{items}]}}"#, self.subject, serde_json::Value::from(whose))
-            }
-        };
-        write().map_err(output::failed)
+        let mut printer = Printer::new(self.format, Columns { subject, titles, source })?;
+        let listed = list(&run, query, &mut printer);
+        printer.finish().and(listed)
     }
 }
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("who").required(true))]
+#[command(group = ArgGroup::new("who").required(true).multiple(true))]
 pub struct Recommend {
     /// A user's id; repeat it for more
     #[arg(long, value_name = "ID", group = "who", allow_hyphen_values = true)]
     user: Vec<String>,
-    /// A file of users' ids, one on each line
-    #[arg(long, value_name = "FILE", group = "who")]
+    /// A file of users' ids, one on each line, or - for standard input
+    #[arg(long, value_name = "FILE", group = "who", conflicts_with_all = ["user", "history", "all"])]
     users: Option<PathBuf>,
-    /// Someone new, by the items that they like
+    /// The items that someone new likes or, with --user, those that the user has just clicked
     #[arg(long, value_name = "ID,…", group = "who", allow_hyphen_values = true)]
     history: Vec<String>,
     /// Every user
-    #[arg(long, group = "who")]
+    #[arg(long, group = "who", conflicts_with_all = ["user", "history"])]
     all: bool,
+    /// Give someone unknown the recently popular list, and add a column that says where each list came from
+    #[arg(long)]
+    fallback: bool,
     /// Also list what the user already has
     #[arg(long)]
     include_seen: bool,
@@ -164,46 +126,72 @@ pub struct Recommend {
     list: ListFlags,
 }
 
+fn history(given: &[String], run: &Run) -> Vec<String> {
+    given.iter().flat_map(|ids| query::split_ids(ids, run.items())).collect()
+}
+
 impl Recommend {
     pub fn run(self) -> Result<()> {
-        self.list.print("user", |run, query, printer| {
-            let query = Query { include_seen: self.include_seen, test_split: self.split.is_some(), ..query };
-            if !self.history.is_empty() {
-                // An id may itself hold a comma.
-                let parts = |ids: &str| if run.items().index(ids).is_some() { 1 } else { usize::MAX };
-                let ids =
-                    self.history.iter().flat_map(|ids| ids.splitn(parts(ids), ',')).filter(|id| !id.trim().is_empty());
-                return printer.list("new", &run.recommend_for_history(&ids.collect::<Vec<_>>(), &query)?);
+        self.list.print("user", self.fallback, |run, query, printer| {
+            let (include_seen, fallback, test_split) = (self.include_seen, self.fallback, self.split.is_some());
+            let query = Query { include_seen, fallback, test_split, ..query };
+            let mut popular = 0;
+            let mut print = |whose: &str, list: &List| {
+                popular += usize::from(list.source == ListSource::Popular);
+                list.notes().iter().for_each(output::message);
+                printer.list(whose, Some(list.source), &list.items)
+            };
+            let listed = if self.history.is_empty() {
+                let users = self.users.as_deref().map_or(Ok(self.user.clone()), read_id_list)?;
+                run.recommend_many(if self.all { Which::All } else { Which::These(&users) }, &query, print)
+            } else if self.user.len() > 1 {
+                Err(Error::setting("a history goes with one user at most"))
+            } else {
+                let person =
+                    Person { user: self.user.first().map(String::as_str), history: &history(&self.history, run) };
+                print(person.user.unwrap_or("new"), &run.list(&person, &query)?)
+            };
+            if popular > 0 {
+                output::note(format!("people with no usable history, who got the popular list: {popular}"));
             }
-            let users = self.users.as_deref().map_or(Ok(self.user.clone()), read_id_list)?;
-            let which = if self.all { Which::All } else { Which::These(&users) };
-            run.recommend_many(which, &query, &self.list.gpu, |user, list| printer.list(user, list))
+            listed
         })
     }
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("which").required(true))]
 pub struct Similar {
     /// The item's id
-    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
-    item: String,
+    #[arg(long, value_name = "ID", group = "which", allow_hyphen_values = true)]
+    item: Option<String>,
+    /// Every item
+    #[arg(long, group = "which")]
+    all: bool,
     #[command(flatten)]
     list: ListFlags,
 }
 
 impl Similar {
     pub fn run(self) -> Result<()> {
-        self.list.print("similar_to", |run, query, printer| printer.list(&self.item, &run.similar(&self.item, &query)?))
+        self.list.print("similar_to", false, |run, query, printer| match &self.item {
+            Some(item) => printer.list(item, None, &run.similar(item, &query)?),
+            None => run.similar_all(&query, |item, list| printer.list(item, None, list)),
+        })
     }
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("who").required(true).multiple(true))]
 pub struct Explain {
     /// A run's folder
     run: PathBuf,
     /// The user's id
-    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
-    user: String,
+    #[arg(long, value_name = "ID", group = "who", allow_hyphen_values = true)]
+    user: Option<String>,
+    /// The items that someone new likes or, with --user, those that the user has just clicked
+    #[arg(long, value_name = "ID,…", group = "who", allow_hyphen_values = true)]
+    history: Vec<String>,
     /// The item's id
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     item: String,
@@ -217,12 +205,16 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(self) -> Result<()> {
-        let why = Run::open(&self.run)?.explain(&self.user, &self.item)?;
+        let run = Run::open(&self.run)?;
+        let person = Person { user: self.user.as_deref(), history: &history(&self.history, &run) };
+        let why = run.explain_for(&person, &self.item)?;
         if self.json {
             return output::event("explanation", &why);
         }
+        let who = self.user.as_ref().map_or("this history".into(), |_| format!("user {}", why.user));
         let title = if why.title.is_empty() { String::new() } else { format!(" ({})", why.title) };
-        output::text(format!("user {} scores item {}{title} at {:.4}\n", why.user, why.item, why.score))?;
+        let rank = why.rank.map_or("but their list hides it".into(), |rank| format!("which is rank {rank}"));
+        output::text(format!("{who} scores item {}{title} at {:.4}, {rank}\n", why.item, why.score))?;
 
         let (shown, rest) = why.contributions.split_at(self.k.min(why.contributions.len()));
         let row = |score: f32, item: String, title: &str| vec![format!("{score:+.4}"), item, title.into()];
@@ -230,17 +222,27 @@ impl Explain {
         if !rest.is_empty() {
             rows.push(row(rest.iter().map(|part| part.score).sum(), format!("{} others", rest.len()), ""));
         }
-        rows.push(row(why.own, "the user's own vector".into(), ""));
+        let own = if run.summary.paths.is_some() { "no past item" } else { "the user's own vector" };
+        rows.extend((why.own != 0.0).then(|| row(why.own, own.into(), "")));
         output::table(&["adds", "past item"], rows)?;
 
+        if why.kinds.len() > 1 {
+            output::line("")?;
+            output::table(&["adds", "kind of term"], why.kinds.iter().map(|it| row(it.score, it.kind.into(), "")))?;
+        }
         if !why.facts.is_empty() {
+            let has_paths = run.summary.paths.is_some();
             let rows = why.facts.iter().take(self.k).map(|fact| {
+                let weight = if has_paths { format!("{:+.4}", fact.score) } else { format!("{:.3}", fact.attention) };
                 let relation =
                     if fact.inverse { format!("is the {} of", fact.relation) } else { fact.relation.clone() };
-                vec![format!("{:.3}", fact.attention), relation, fact.entity.clone(), fact.shared_with.to_string()]
+                vec![weight, relation, fact.entity.clone(), fact.shared_with.to_string()]
             });
             output::line("")?;
-            output::table(&["attention", "fact", "", "past items that share it"], rows)?;
+            output::table(
+                &[if has_paths { "adds" } else { "attention" }, "fact", "", "past items that share it"],
+                rows,
+            )?;
         }
         Ok(())
     }
@@ -253,6 +255,9 @@ pub struct Export {
     /// The folder to write
     #[arg(long, value_name = "FOLDER")]
     out: PathBuf,
+    /// Export the model that was tested, with its test pairs, in place of the one that is served
+    #[arg(long)]
+    split: Option<Split>,
     /// Replace an earlier export
     #[arg(long)]
     overwrite: bool,
@@ -260,8 +265,11 @@ pub struct Export {
 
 impl Export {
     pub fn run(self) -> Result<()> {
-        Run::open(&self.run)?.export(&self.out, self.overwrite)?;
-        output::note(format!("wrote users.npy, items.npy, their ids and the test pairs in {}", self.out.display()));
+        let options = query::Export { test_split: self.split.is_some(), overwrite: self.overwrite };
+        let notes = Run::open(&self.run)?.export(&self.out, options)?;
+        let what = if options.test_split { "the evaluated model and its test pairs" } else { "the served model" };
+        output::note(format!("wrote {what} in {}", self.out.display()));
+        notes.iter().for_each(output::message);
         Ok(())
     }
 }

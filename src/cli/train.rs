@@ -1,166 +1,164 @@
-//! `train` and `evaluate`.
+//! `train` and `update`.
 
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use clap::Args;
 use recgraph::Result;
-use recgraph::data::Counts;
+use recgraph::data::Dataset;
 use recgraph::gpu::{Gpu, GpuOptions};
-use recgraph::run::{Control, Event, Outcome, Phase, Run, Spread, Trainer};
-use recgraph::train::{Config, Epoch};
+use recgraph::report::TensorBoard;
+use recgraph::run::{Control, Existing, Outcome, Spread, Trainer};
+use recgraph::train::Config;
 
 use super::options::{ConfigFlags, DATA_HELP, OutFlags, load};
-use super::{catch_interrupts, interrupted, output};
+use super::progress::{Display, print_outcome};
+use super::{interrupts, output};
 
+/// The flags of every command that trains runs.
 #[derive(Args)]
-pub struct Train {
+#[command(about = None, long_about = None)]
+pub struct TrainFlags {
     #[arg(help = DATA_HELP)]
     data: PathBuf,
     #[command(flatten)]
-    out: OutFlags,
-    /// Retrain on training and validation pairs, for the chosen number of epochs, before testing
+    pub out: OutFlags,
+    /// Train again with the validation pairs before testing [default: only with a split by moment]
     #[arg(long)]
     refit: bool,
-    /// Serve the tested model, without retraining it on every pair
+    /// Test and serve the model that was fitted to the training pairs alone
     #[arg(long, conflicts_with = "refit")]
     no_refit: bool,
+    /// Take at most this long for a run, and use the time for the best learned model that fits
+    #[arg(long, value_name = "N")]
+    minutes: Option<f64>,
     /// Train this many seeds in turn, into FOLDER/seed-N, and report their mean and spread
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    seeds: Option<u32>,
+    pub seeds: Option<u32>,
+    /// Write each loss and metric into this folder, for TensorBoard
+    #[arg(long, value_name = "FOLDER")]
+    tensorboard: Option<PathBuf>,
     #[command(flatten)]
     config: ConfigFlags,
     #[command(flatten)]
     gpu: GpuOptions,
 }
 
-impl Train {
-    pub fn run(self) -> Result<()> {
-        let mut config = self.config.config()?;
-        config.refit = (self.refit || self.no_refit).then_some(self.refit).or(config.refit);
-        let (data, gpu) = rayon::join(|| load(&self.data, &config.data), || Gpu::open(&self.gpu));
-        let (data, gpu) = (data?, gpu?);
-        catch_interrupts();
-        let train = |config: &Config, folder: &Path| {
-            let trainer = Trainer::new(&data, config.plan(&data)?).save_to(folder, self.out.existing());
-            let mut display = Display { json: self.out.json, bar: output::bar() };
-            let mut shown = Ok(());
-            let run = trainer.run(&gpu, |event| {
-                // If the output fails, training goes on and the run is saved; the failure is reported afterwards.
-                shown = std::mem::replace(&mut shown, Ok(())).and(display.show(event));
-                if interrupted() { Control::Abort } else { Control::Continue }
-            })?;
-            output::note(format!("saved in {}; see {}", folder.display(), folder.join("report.html").display()));
-            shown.map(|()| run.summary.outcome.test)
-        };
+/// The data and the adapter, for any number of runs.
+pub struct Workshop<'a> {
+    flags: &'a TrainFlags,
+    data: Dataset,
+    gpu: Option<Gpu>,
+    /// When the time for the next run began.
+    started: Instant,
+}
 
-        let Some(seeds) = self.seeds else { return train(&config, &self.out.out).map(drop) };
-        let runs = (config.seed..)
-            .take(seeds as usize)
-            .map(|seed| train(&Config { seed, ..config.clone() }, &self.out.out.join(format!("seed-{seed}"))));
-        let spread = Spread::of(&runs.collect::<Result<Vec<_>>>()?);
-        if self.out.json {
-            return output::event("summary", &spread);
+impl TrainFlags {
+    /// The config file's keys, overridden by the flags.
+    pub fn table(&self) -> Result<toml::Table> {
+        let mut table = self.config.table()?;
+        table.extend((self.refit || self.no_refit).then(|| ("refit".into(), self.refit.into())));
+        table.extend(self.minutes.map(|minutes| ("minutes".into(), minutes.into())));
+        Ok(table)
+    }
+
+    /// Reads the data and opens the adapter that `config` needs. `first` is the folder of the first run.
+    pub fn open(&self, config: &mut Config, first: &Path) -> Result<Workshop<'_>> {
+        let started = Instant::now();
+        interrupts::catch();
+        if self.out.existing() == Existing::Resume {
+            config.data = config.data_to_resume(first)?;
         }
-        let rows = spread
-            .mean
-            .0
-            .iter()
-            .zip(&spread.std.0)
-            .map(|((name, mean), (_, std))| vec![name.clone(), format!("{mean:.4} ± {std:.4}")]);
-        output::table(&["", &format!("test, mean ± standard deviation of {seeds} seeds")], rows)
+        let (data, gpu) = rayon::join(|| load(&self.data, &config.data), || config.open_gpu(&self.gpu));
+        Ok(Workshop { flags: self, data: data?, gpu: gpu?, started })
     }
 }
 
-/// Shows a training's events.
-struct Display {
-    json: bool,
-    bar: indicatif::ProgressBar,
+/// The folder of one of several seeds.
+pub fn seed_folder(parent: &Path, seed: u64) -> PathBuf {
+    parent.join(format!("seed-{seed}"))
 }
 
-impl Display {
-    fn show(&mut self, event: &Event) -> Result<()> {
-        match event {
-            &Event::Step { phase, epoch, epochs, step, steps } => {
-                if step == 1 {
-                    self.bar.set_prefix(format!("{} {epoch}/{epochs}", phase_name(phase)));
-                    self.bar.set_length(steps as u64);
-                }
-                self.bar.set_position(step as u64);
-            }
-            Event::Note { message } => self.bar.suspend(|| output::note(message)),
-            Event::Result(outcome) => {
-                self.bar.finish_and_clear();
-                print_outcome(outcome, self.json)?;
-            }
-            _ if self.json => self.bar.suspend(|| output::json(event))?,
-            Event::Data(counts) => self.bar.suspend(|| output::note(describe(counts))),
-            Event::Epoch(epoch) => self.epoch(Phase::Select, epoch),
-            Event::Refit { phase, epoch } => self.epoch(*phase, epoch),
-        }
-        Ok(())
+impl Workshop<'_> {
+    /// Trains one run into `folder`.
+    pub fn train(&mut self, config: &Config, folder: &Path) -> Result<Outcome> {
+        let TrainFlags { out, tensorboard, .. } = self.flags;
+        let within = folder.strip_prefix(&out.out).unwrap_or(Path::new(""));
+        let mut board = tensorboard.as_ref().map(|parent| TensorBoard::create(&parent.join(within))).transpose()?;
+        let trainer = Trainer::new(&self.data, config.plan(&self.data)?).save_to(folder, out.existing());
+        let mut display = Display::new(out.json);
+        let mut shown = Ok(());
+        let run = trainer.started_at(self.started).run(self.gpu.as_ref(), |event| {
+            // If the output fails, training goes on and the run is saved; the failure is reported afterwards.
+            let now = display.show(event).and(board.as_mut().map_or(Ok(()), |board| board.add(event)));
+            shown = std::mem::replace(&mut shown, Ok(())).and(now);
+            if interrupts::is_raised() { Control::Abort } else { Control::Continue }
+        })?;
+        drop(display);
+        self.started = Instant::now();
+        output::note(format!("saved in {}; see {}", folder.display(), folder.join("report.html").display()));
+        shown.map(|()| run.summary.outcome)
     }
-
-    /// On a terminal, an epoch's figures go beside the bar; in a log, on a line of their own.
-    fn epoch(&self, phase: Phase, Epoch { epoch, loss, train_s, validation, .. }: &Epoch) {
-        let score = validation.as_ref().and_then(|metrics| metrics.0.first());
-        let score = score.map_or(String::new(), |(name, value)| format!(", validation {name} {value:.4}"));
-        let figures = format!("loss {loss:.4}{score}, {train_s:.2} s");
-        if std::io::stderr().is_terminal() {
-            self.bar.set_message(figures);
-        } else {
-            output::note(format!("{} {epoch}: {figures}", phase_name(phase)));
-        }
-    }
-}
-
-fn phase_name(phase: Phase) -> &'static str {
-    match phase {
-        Phase::Select => "epoch",
-        Phase::Refit => "refit with validation pairs, epoch",
-        Phase::Serve => "refit on all pairs, epoch",
-    }
-}
-
-/// The data's size, in words.
-pub fn describe(&Counts { users, items, train, validation, test, triples }: &Counts) -> String {
-    format!(
-        "{users} users, {items} items, {triples} triples; pairs: {train} train, {validation} validation, {test} test"
-    )
-}
-
-fn print_outcome(outcome: &Outcome, json: bool) -> Result<()> {
-    if json {
-        return output::json(&Event::Result(outcome.clone()));
-    }
-    if outcome.test.0.is_empty() {
-        return output::line(format!("best epoch {}; there are no test pairs", outcome.best_epoch));
-    }
-    let rows = outcome.test.0.iter().zip(&outcome.popularity.0);
-    let rows = rows.map(|((name, ours), (_, base))| vec![name.clone(), format!("{ours:.4}"), format!("{base:.4}")]);
-    output::table(&[&format!("best epoch {}", outcome.best_epoch), "test", "popularity"], rows)
 }
 
 #[derive(Args)]
-pub struct Evaluate {
+pub struct Train {
+    #[command(flatten)]
+    flags: TrainFlags,
+}
+
+impl Train {
+    pub fn run(self) -> Result<()> {
+        let mut config = Config::from_table(self.flags.table()?)?;
+        let OutFlags { out, json, .. } = &self.flags.out;
+        let folder = |seed| if self.flags.seeds.is_some() { seed_folder(out, seed) } else { out.clone() };
+        let first = folder(config.seed);
+        let mut workshop = self.flags.open(&mut config, &first)?;
+        let mut tests = Vec::new();
+        for seed in (config.seed..).take(self.flags.seeds.unwrap_or(1) as usize) {
+            let outcome = workshop.train(&Config { seed, ..config.clone() }, &folder(seed))?;
+            print_outcome(&outcome, *json)?;
+            tests.push(outcome.test);
+        }
+        if self.flags.seeds.is_none() {
+            return Ok(());
+        }
+        let spread = Spread::of(&tests);
+        if *json {
+            return output::event("summary", &spread);
+        }
+        let rows = spread.mean.0.iter().zip(&spread.std.0);
+        let rows = rows.map(|((name, mean), (_, std))| vec![name.clone(), format!("{mean:.4} ± {std:.4}")]);
+        output::line("")?;
+        output::table(&["", &format!("test, mean ± standard deviation of {} seeds", spread.seeds)], rows)
+    }
+}
+
+#[derive(Args)]
+pub struct Update {
     /// A run's folder
     run: PathBuf,
-    /// Rank afresh, and take the metrics at these list lengths
-    #[arg(short = 'k', long, value_name = "K,…", value_delimiter = ',')]
-    cutoffs: Option<Vec<usize>>,
+    /// More interactions, with the columns of the first: a file, a folder of parts, or - for standard input
+    data: PathBuf,
+    /// An item table with new or changed items
+    #[arg(long, value_name = "FILE")]
+    items: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
-    #[command(flatten)]
-    gpu: GpuOptions,
 }
 
-impl Evaluate {
+impl Update {
     pub fn run(self) -> Result<()> {
-        let run = Run::open(&self.run)?;
-        match &self.cutoffs {
-            Some(cutoffs) => print_outcome(&run.evaluate(&Gpu::open(&self.gpu)?, cutoffs)?, self.json),
-            None => print_outcome(&run.summary.outcome, self.json),
+        let updated = recgraph::job::update(&self.run, self.data.as_path(), self.items.as_deref().map(Into::into))?;
+        updated.notes.iter().for_each(output::message);
+        if self.json {
+            return output::event("update", &updated.added);
         }
+        let recgraph::data::Added { pairs, users, items, evidence, cancelled, facts } = updated.added;
+        let others = [(evidence, "other events"), (facts, "facts"), (cancelled, "returns of earlier purchases")];
+        let others: String =
+            others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).collect();
+        output::line(format!("added {pairs} pairs, {users} users, {items} items{others}"))
     }
 }

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use recgraph::gpu::{Gpu, GpuOptions};
-use recgraph::tune::{BEST_CONFIG, Search, Space, Trial, TuneEvent};
+use recgraph::gpu::GpuOptions;
+use recgraph::job::{BEST_CONFIG, Search, Space, Trial, TuneEvent};
+use recgraph::run::{Control, Existing};
 use recgraph::{Error, Result};
 
 use super::options::{ConfigFlags, DATA_HELP, OutFlags, load};
-use super::{catch_interrupts, interrupted, output};
+use super::progress::Display;
+use super::{interrupts, output};
 
 const USUAL_TRIALS: usize = 20;
 
@@ -43,40 +45,38 @@ fn cells(trial: &Trial) -> Vec<String> {
         trial.best_epoch.to_string(),
         ending,
         settings.join(" "),
+        trial.error.clone().unwrap_or_default(),
     ]
 }
 
 impl Tune {
     pub fn run(self) -> Result<()> {
-        let config = self.config.config()?;
+        let mut config = self.config.config()?;
         let time = self.minutes.map(|minutes| Duration::try_from_secs_f64(60.0 * minutes)).transpose();
         let time = time.map_err(|_| Error::setting("--minutes must be a positive number"))?;
         let trials =
             self.trials.map_or(if time.is_some() { usize::MAX } else { USUAL_TRIALS }, |trials| trials as usize);
+        interrupts::catch();
+        if self.out.existing() == Existing::Resume {
+            config.data = config.data_to_resume(&self.out.out)?;
+        }
         let data = load(&self.data, &config.data)?;
-        let plan = config.plan(&data)?;
-        let space =
-            self.space.as_deref().map_or_else(|| Ok(Space::around(&plan, &self.config.flags_alone()?)), Space::read)?;
-        let gpu = Gpu::open(&self.gpu)?;
-        data.notes.iter().for_each(|note| output::note(note.spell(recgraph::Spelling::Flags)));
-        output::note(format!("tuning {} on {}", plan.model.name, gpu.info));
+        let space = self.space.as_deref().map(Space::read).transpose()?;
+        let search =
+            Search { data: &data, plan: config.plan(&data)?, space, fixed: self.config.flags_alone()?, trials, time };
+        let gpu = config.open_gpu(&self.gpu)?;
 
-        catch_interrupts();
-        let bar = output::bar();
-        bar.set_length(plan.settings.whole("epochs") as u64);
-        let search = Search { data: &data, plan, space, trials, time };
-        let trials = search.run(&gpu, &self.out.out, self.out.existing(), |event| {
+        let mut display = Display::new(false);
+        let trials = search.run(gpu.as_ref(), &self.out.out, self.out.existing(), |event| {
+            // If the output fails, the search goes on and is saved; printing its result then reports the failure.
             match event {
-                TuneEvent::Step { trial, epoch } => {
-                    bar.set_prefix(format!("trial {trial}, epoch {epoch}"));
-                    bar.set_position(epoch as u64);
-                }
-                TuneEvent::Trial(trial) if self.out.json => drop(bar.suspend(|| output::event("trial", trial))),
-                TuneEvent::Trial(trial) => bar.suspend(|| output::note(format!("trial {}", cells(trial).join("  ")))),
+                TuneEvent::Training(event) => drop(display.show(event)),
+                TuneEvent::Trial(trial) if self.out.json => drop(display.above(|| output::event("trial", trial))),
+                TuneEvent::Trial(trial) => display.above(|| output::note(format!("trial {}", cells(trial).join("  ")))),
             }
-            if interrupted() { Err(Error::Interrupted) } else { Ok(()) }
+            if interrupts::is_raised() { Control::Abort } else { Control::Continue }
         })?;
-        bar.finish_and_clear();
+        drop(display);
 
         let best = self.out.out.join(BEST_CONFIG);
         if self.out.json {

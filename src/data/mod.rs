@@ -40,6 +40,7 @@ pub use log::{Events, History, Log, Timed};
 pub use options::{DataOptions, DateOrder, Decimal, KgIds, Layout};
 pub use pairs::Pairs;
 pub use random::{Rng, rng};
+pub(crate) use read::read_ranked_lists;
 pub use read::{NewItems, example, read_id_list, read_new_items};
 pub use split::{Split, SplitBy, SplitOptions};
 pub use stage::Stage;

@@ -1,17 +1,16 @@
-//! The state of an unfinished training.
-//!
-//! A record names one of two files of tensors. A new checkpoint goes into the other file before the record is replaced,
-//! so that at every moment the folder holds a whole one.
+//! The state of an unfinished training: a record, and a file of tensors that it vouches for.
 
 use serde::{Deserialize, Serialize};
 
-use super::arrays::{Array, Arrays};
-use super::folder::{Folder, read_sealed};
+use super::arrays::{Arrays, View};
+use super::folder::Folder;
 use super::origin::Origin;
-use crate::train::{Progress, Tensors};
+use super::sealed::{self, Stored};
+use crate::train::{Progress, State, kept_name};
 use crate::{Error, Result};
 
-pub(super) const RECORD: &str = "checkpoint.json";
+pub const RECORD: &str = "checkpoint.json";
+/// The files that may hold the tensors. Format 1 took turns between them; now only the first is written.
 const TENSORS: [&str; 2] = ["checkpoint-a.safetensors", "checkpoint-b.safetensors"];
 
 /// Where a training stands.
@@ -21,61 +20,63 @@ pub struct Checkpoint {
     pub origin: Origin,
     /// The adapter and kernels, in words.
     pub device: String,
-    /// The epochs of each phase that has begun; the last is under way.
+    /// The epochs of each fit that has begun; the last is under way.
     pub phases: Vec<Progress>,
     /// Which file holds the tensors, and its checksum.
     stored: Option<(usize, String)>,
 }
 
-/// The tensors of a checkpoint: the phase under way, and what earlier phases left.
-#[derive(Default)]
-pub struct Saved {
-    pub current: Tensors,
-    pub kept: Tensors,
-}
-
 impl Checkpoint {
-    /// A training that has not begun.
-    pub fn new(origin: Origin, device: String) -> Checkpoint {
-        Checkpoint { origin, device, phases: Vec::new(), stored: None }
-    }
-
     /// The folder's checkpoint, if it has one.
     pub fn find(folder: &Folder) -> Result<Option<Checkpoint>> {
-        folder.has(RECORD).then(|| read_sealed(&folder.path.join(RECORD))).transpose()
+        folder.has_sealed(RECORD).then(|| sealed::read(&folder.path, RECORD)).transpose()
     }
 
-    pub fn tensors(&self, folder: &Folder) -> Result<Saved> {
-        let Some((slot, checksum)) = &self.stored else { return Ok(Saved::default()) };
-        let arrays = Arrays::read(&folder.path.join(TENSORS[slot % 2]), checksum)?;
-        Ok(Saved { current: arrays.all("current.")?, kept: arrays.all("kept.")? })
+    /// What learning continues from. `tested` is the index of the fit that is tested.
+    pub fn state(&self, folder: &Folder, tested: usize) -> Result<State> {
+        let Some((slot, checksum)) = &self.stored else { return Ok(State::default()) };
+        let mut arrays = Arrays::read(&Stored::open(&folder.path, TENSORS[slot % 2], checksum)?)?;
+        let mut kept = arrays.tensors("kept.")?;
+        // Format 1 kept only the tested fit's vectors, under this name.
+        if let Some(vectors) = kept.remove("vectors") {
+            kept.insert(kept_name(tested, "vectors"), vectors);
+        }
+        Ok(State { phases: self.phases.clone(), current: arrays.tensors("current.")?, kept })
     }
 
-    /// Writes the record alone, which claims the folder.
-    pub fn write_record(&self, folder: &Folder) -> Result<()> {
-        folder.write_sealed(RECORD, self)
+    /// Replaces the folder's checkpoint. With no `state`, it only claims the folder for this training.
+    pub fn write(folder: &Folder, origin: &Origin, device: &str, state: Option<&State>) -> Result<()> {
+        let mut obsolete = own_files(folder);
+        obsolete.retain(|&name| name != RECORD && (name != TENSORS[0] || state.is_none()));
+        folder.change(&obsolete, |change| {
+            let stored = state.map(|state| {
+                let views =
+                    View::tensors("current.", &state.current).into_iter().chain(View::tensors("kept.", &state.kept));
+                change.write_arrays(TENSORS[0], &views.collect::<Vec<_>>()).map(|checksum| (0, checksum))
+            });
+            let phases = state.map_or(Vec::new(), |state| state.phases.clone());
+            let (origin, device) = (origin.clone(), device.into());
+            change.write_sealed(RECORD, &Checkpoint { origin, device, phases, stored: stored.transpose()? })
+        })
     }
+}
 
-    pub fn write(&mut self, folder: &Folder, current: &Tensors, kept: &Tensors) -> Result<()> {
-        let slot = self.stored.as_ref().map_or(0, |(slot, _)| 1 - slot % 2);
-        let arrays: Vec<_> = Array::all("current.", current).into_iter().chain(Array::all("kept.", kept)).collect();
-        folder.together(|| {
-            self.stored = Some((slot, folder.write_arrays(TENSORS[slot], &arrays)?));
-            self.write_record(folder)
-        })?;
-        folder.remove(TENSORS[1 - slot])
-    }
+/// The checkpoint's files that the folder has, if its record shows that recgraph wrote them.
+pub fn own_files(folder: &Folder) -> Vec<&'static str> {
+    let is_ours = folder.has_sealed(RECORD);
+    [RECORD].into_iter().chain(TENSORS).filter(|name| is_ours && folder.has(name)).collect()
+}
+
+/// Refuses a folder in which a checkpoint would replace someone else's file.
+pub fn refuse_foreign(folder: &Folder) -> Result<()> {
+    let is_ours = folder.has_sealed(RECORD);
+    folder.refuse_foreign([RECORD].into_iter().chain(TENSORS).filter(|_| !is_ours))
 }
 
 /// Refuses a folder in which some training has made progress.
 pub fn refuse_unfinished(folder: &Folder, ways_out: &str) -> Result<()> {
-    if TENSORS.iter().any(|name| folder.has(name)) {
+    if own_files(folder).len() > 1 {
         return Err(Error::run(format!("{} holds an unfinished training; {ways_out}", folder.path.display())));
     }
     Ok(())
-}
-
-/// Removes the checkpoint: the record first, so that none ever names a missing file.
-pub fn remove(folder: &Folder) -> Result<()> {
-    [RECORD].iter().chain(&TENSORS).try_for_each(|name| folder.remove(name))
 }

@@ -1,107 +1,138 @@
-//! Files in a run's folder: written atomically, under a lock, and checked when read.
+//! A folder whose files change all together or not at all, under a lock.
+//!
+//! A change is written into a staging folder. When every file is on disk, a journal is put beside them, and from that
+//! moment the change has happened: readers look in the staging folder first, and whoever holds the lock next finishes
+//! moving the files if this process could not.
 
-use std::cell::RefCell;
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
-
-use crate::{Error, Result};
-
-/// The version of everything stored. A release opens every version up to its own.
-pub const FORMAT: u64 = 1;
+use super::sealed::{self, hash_file};
+use crate::{Error, Result, option};
 
 const LOCK: &str = ".lock";
-/// Where a file is written before it takes its name.
-const STAGING: &str = ".partial";
+const STAGING: &str = ".recgraph-staging";
+/// In the staging folder: the names of the files that the change removes, one on each line.
+const JOURNAL: &str = ".journal";
 
 /// A folder that this process alone may write. The operating system releases the lock however the process ends.
 pub struct Folder {
     pub path: PathBuf,
     _lock: File,
-    /// While files are being written together, those that await their names.
-    waiting: RefCell<Option<Vec<String>>>,
 }
 
-/// A JSON file that states its format and proves that it is whole.
-#[derive(Serialize, Deserialize)]
-struct Sealed {
-    format: u64,
-    #[serde(default)]
-    checksum: String,
-    #[serde(default)]
-    content: serde_json::Value,
+/// Files that are being written, and that nobody sees until all are whole.
+pub struct Change<'a> {
+    folder: &'a Folder,
+    staging: PathBuf,
 }
 
-fn hex(hash: u64) -> String {
-    format!("{hash:016x}")
+/// Opens a file of `folder` as the last whole change left it. This needs no lock.
+pub fn open_in(folder: &Path, name: &str) -> io::Result<File> {
+    let staging = folder.join(STAGING);
+    let staged = staging.join(JOURNAL).exists().then(|| File::open(staging.join(name)).ok()).flatten();
+    staged.map_or_else(|| File::open(folder.join(name)), Ok)
 }
 
-/// The error for a stored file that is not what was written.
-pub fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {
-    Error::run(format!("{} is damaged ({why}); restore it from a copy, or train again", path.display()))
+/// Makes renames within a folder durable. Windows has no such call, and its file systems journal them.
+fn sync_folder(path: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
+}
+
+fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
+    outcome.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 impl Folder {
-    /// Creates and locks a folder.
+    /// Creates and locks a folder, and finishes or discards any change that a killed writer left.
     pub fn lock(path: &Path) -> Result<Folder> {
         fs::create_dir_all(path).map_err(Error::io(path))?;
-        let lock = File::options().create(true).append(true).open(path.join(LOCK)).map_err(Error::io(path))?;
+        // Windows locks only a file that is open for reading or writing: appending is not enough.
+        let lock = File::options().read(true).write(true).create(true).truncate(false).open(path.join(LOCK));
+        let lock = lock.map_err(Error::io(path))?;
         lock.try_lock().map_err(|error| match error {
             fs::TryLockError::Error(error) => Error::io(path)(error),
             fs::TryLockError::WouldBlock => Error::run(format!(
-                "another recgraph is writing {}; wait for it, or choose another --out",
-                path.display()
+                "another recgraph is writing {}; wait for it, or choose another {}",
+                path.display(),
+                option("out")
             )),
         })?;
-        Ok(Folder { path: path.into(), _lock: lock, waiting: RefCell::new(None) })
+        let folder = Folder { path: path.into(), _lock: lock };
+        folder.settle().map_err(Error::io(path))?;
+        Ok(folder)
     }
 
-    /// Whether the folder has a file of this name.
+    /// Whether the folder has anything of this name, even a broken link.
     pub fn has(&self, name: &str) -> bool {
-        self.path.join(name).exists()
+        self.path.join(name).symlink_metadata().is_ok()
     }
 
-    /// Gives the files that `write` writes their names only once all are on disk, in the order written. A full disk
-    /// then leaves the folder as it was.
-    pub fn together<T>(&self, write: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.waiting.borrow().is_some() {
-            return write();
-        }
+    /// Whether it has a sealed file of this name, which only recgraph writes.
+    pub fn has_sealed(&self, name: &str) -> bool {
+        sealed::is_sealed(&self.path.join(name))
+    }
+
+    /// Refuses to go on if the folder has one of these files, which nothing shows to be recgraph's.
+    pub fn refuse_foreign<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        names.into_iter().find(|name| self.has(name)).map_or(Ok(()), |name| {
+            Err(Error::run(format!(
+                "{} has a file named {name} that recgraph did not write or that has changed since, so it is left \
+                 alone; move it away, or choose another {}",
+                self.path.display(),
+                option("out")
+            )))
+        })
+    }
+
+    /// Has `write` make files, and then puts them in place and removes the files in `obsolete`, all at once. A failure,
+    /// such as a full disk, leaves the folder as it was.
+    pub fn change<T>(&self, obsolete: &[&str], write: impl FnOnce(&Change) -> Result<T>) -> Result<T> {
+        let change = Change { folder: self, staging: self.path.join(STAGING) };
+        fs::create_dir_all(&change.staging).map_err(Error::io(&self.path))?;
+        let written = write(&change).and_then(|value| change.commit(obsolete).map(|()| value));
+        let settled = self.settle().map_err(Error::io(&self.path));
+        written.and_then(|value| settled.map(|()| value))
+    }
+
+    /// Moves a committed change into place, and clears the staging folder.
+    fn settle(&self) -> io::Result<()> {
         let staging = self.path.join(STAGING);
-        fs::create_dir_all(&staging).map_err(Error::io(&self.path))?;
-        self.waiting.replace(Some(Vec::new()));
-        let (written, names) = (write(), self.waiting.take().unwrap_or_default());
-        let published = written.and_then(|value| {
-            let renamed = names.iter().try_for_each(|name| fs::rename(staging.join(name), self.path.join(name)));
-            #[cfg(unix)]
-            let renamed = renamed.and_then(|()| File::open(&self.path)?.sync_all());
-            renamed.map(|()| value).map_err(Error::io(&self.path))
-        });
-        // This also clears what a killed writer left; if it fails, the next write tries again.
-        let _ = fs::remove_dir_all(&staging);
-        published
+        if staging.join(JOURNAL).exists() {
+            for entry in fs::read_dir(&staging)?.collect::<io::Result<Vec<_>>>()? {
+                if entry.file_name() != JOURNAL {
+                    fs::rename(entry.path(), self.path.join(entry.file_name()))?;
+                }
+            }
+            let journal = fs::read_to_string(staging.join(JOURNAL))?;
+            for name in journal.lines().filter_map(|line| Path::new(line).file_name()) {
+                unless_missing(fs::remove_file(self.path.join(name)))?;
+            }
+            sync_folder(&self.path)?;
+        }
+        unless_missing(fs::remove_dir_all(&staging))
     }
+}
 
-    /// Has `fill` make a file at the path that it is given, and only then gives the file its name. Returns its checksum.
+impl Change<'_> {
+    /// Has `fill` make a file at the path that it is given. Returns the file's checksum.
     pub fn make(&self, name: &str, fill: impl FnOnce(&Path) -> io::Result<()>) -> Result<String> {
-        let staged = self.path.join(STAGING).join(name);
+        let staged = self.staging.join(name);
         let stage = || {
             // Whatever `fill` does, the file gets the permissions of any other new file.
             let permissions = File::create(&staged)?.metadata()?.permissions();
             fill(&staged)?;
             fs::set_permissions(&staged, permissions)?;
-            File::options().write(true).open(&staged)?.sync_all()?;
-            self.waiting.borrow_mut().get_or_insert_default().push(name.into());
-            hash_file(&staged)
+            // Windows flushes only a file that is open for writing.
+            let file = File::options().read(true).write(true).open(&staged)?;
+            file.sync_all()?;
+            hash_file(&file)
         };
-        self.together(|| stage().map_err(Error::io(&self.path.join(name))))
+        stage().map_err(Error::io(&self.folder.path.join(name)))
     }
 
-    /// [`Folder::make`] for a stream of bytes.
+    /// [`Change::make`] for a stream of bytes.
     pub fn write(&self, name: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<String> {
         self.make(name, |path| {
             let mut out = BufWriter::new(File::create(path)?);
@@ -111,60 +142,25 @@ impl Folder {
     }
 
     /// Writes text.
-    pub fn write_text(&self, name: &str, text: &str) -> Result<()> {
-        self.write(name, |out| out.write_all(text.as_bytes())).map(drop)
+    pub fn write_text(&self, name: &str, text: &str) -> Result<String> {
+        self.write(name, |out| out.write_all(text.as_bytes()))
     }
 
-    /// Writes JSON for [`read_sealed`].
-    pub fn write_sealed(&self, name: &str, content: &impl Serialize) -> Result<()> {
-        let written = self.write(name, |out| {
-            let content = serde_json::to_value(content)?;
-            let checksum = hex(xxh3_64(content.to_string().as_bytes()));
-            Ok(serde_json::to_writer_pretty(out, &Sealed { format: FORMAT, checksum, content })?)
-        });
-        written.map(drop)
+    /// Writes plain JSON.
+    pub fn write_json(&self, name: &str, content: &impl serde::Serialize) -> Result<String> {
+        self.write(name, |out| Ok(serde_json::to_writer(out, content)?))
     }
 
-    /// Removes a file, if it is there.
-    pub fn remove(&self, name: &str) -> Result<()> {
-        let path = self.path.join(name);
-        if self.has(name) { fs::remove_file(&path).map_err(Error::io(&path)) } else { Ok(()) }
+    /// Writes JSON for [`sealed::read`].
+    pub fn write_sealed(&self, name: &str, content: &impl serde::Serialize) -> Result<()> {
+        self.write(name, |out| sealed::write(out, content)).map(drop)
     }
-}
 
-/// Reads what [`Folder::write_sealed`] wrote.
-pub fn read_sealed<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = fs::read(path).map_err(Error::io(path))?;
-    let sealed: Sealed = serde_json::from_slice(&bytes).map_err(|error| damaged(path, error))?;
-    if sealed.format > FORMAT {
-        let (path, format) = (path.display(), sealed.format);
-        return Err(Error::run(format!(
-            "{path} has the newer format {format}, and this is format {FORMAT}; upgrade recgraph"
-        )));
+    fn commit(&self, obsolete: &[&str]) -> Result<()> {
+        let draft = format!("{JOURNAL}-draft");
+        self.write_text(&draft, &obsolete.join("\n"))?;
+        let renamed =
+            sync_folder(&self.staging).and_then(|()| fs::rename(self.staging.join(draft), self.staging.join(JOURNAL)));
+        renamed.and_then(|()| sync_folder(&self.staging)).map_err(Error::io(&self.folder.path))
     }
-    if sealed.format == 0 || sealed.checksum != hex(xxh3_64(sealed.content.to_string().as_bytes())) {
-        return Err(damaged(path, "its checksum differs"));
-    }
-    serde_json::from_value(sealed.content).map_err(|error| damaged(path, error))
-}
-
-/// Reads a file whose checksum must be `expected`.
-pub fn read_checked(path: &Path, expected: &str) -> Result<Vec<u8>> {
-    let bytes = fs::read(path).map_err(Error::io(path))?;
-    compare(path, &hex(xxh3_64(&bytes)), expected).map(|()| bytes)
-}
-
-/// Checks a file without keeping it.
-pub fn verify(path: &Path, expected: &str) -> Result<()> {
-    compare(path, &hash_file(path).map_err(Error::io(path))?, expected)
-}
-
-fn compare(path: &Path, found: &str, expected: &str) -> Result<()> {
-    if found == expected { Ok(()) } else { Err(damaged(path, "it is truncated or altered")) }
-}
-
-fn hash_file(path: &Path) -> io::Result<String> {
-    let mut hasher = Xxh3::new();
-    io::copy(&mut BufReader::with_capacity(1 << 18, File::open(path)?), &mut hasher)?;
-    Ok(hex(hasher.digest()))
 }

@@ -1,60 +1,67 @@
-//! A run: training from start to finish, its folder, and the questions that it answers in the user's own ids.
+//! A run: a trained recommender, and its folder.
+//!
+//! This module holds the run and its formats. For convenience it also names what makes a run, [`train`] and
+//! [`Trainer`], and what asks one questions, [`Query`].
 
-mod analysis;
 mod arrays;
-mod checkpoint;
-mod explain;
-mod export;
+pub(crate) mod checkpoint;
 pub(crate) mod folder;
-mod origin;
-mod recommend;
-mod report;
-mod store;
+mod open;
+pub(crate) mod origin;
+pub(crate) mod sealed;
+pub(crate) mod store;
 mod summary;
-mod text;
-mod training;
 
-pub use analysis::{Analysis, Group};
-pub use explain::{AttendedFact, Contribution, Explanation};
-pub use folder::FORMAT;
-pub(crate) use origin::Origin;
-pub use recommend::{Catalogue, Query, Recommendation, Which};
-pub use summary::{Outcome, ServedOn, Spread, Summary};
-pub use text::spreadsheet_safe;
-pub use training::{Control, Event, Existing, Phase, Trainer, train};
+use std::sync::OnceLock;
 
+pub use open::Version;
+pub(crate) use open::holds_run;
+use sealed::Deferred;
+pub use sealed::FORMAT;
 use serde::{Deserialize, Serialize};
+pub use summary::{Spread, Summary};
 
-use crate::data::{Fact, Ids, ItemRecipe, Knowledge, Pairs, Split, Triple};
-use crate::train::Tensor;
-use crate::{Error, Result};
-use arrays::Deferred;
+use crate::Tensors;
+use crate::data::{Attributes, Dataset, Fact, Ids, ItemRecipe, Knowledge, Pairs, Split, Tallies, Triple};
+pub use crate::job::{Existing, Trainer, train};
+pub use crate::query::{Catalogue, Explanation, List, Person, Query, Recommendation, Which};
+use crate::train::Recommender;
+pub use crate::train::{Control, Event, ListSource, Outcome, Phase};
 
-/// A trained recommender.
+/// A trained recommender. It never changes, and threads can share it.
 ///
 /// It has an *evaluated* model, which never saw the test pairs, and a *served* one, which answers queries. They are the
-/// same unless the data had no test split of its own; then the served model was retrained on every pair.
+/// same if the data came with a test split; otherwise the served model was fitted again, to every pair.
 pub struct Run {
     /// How it was made, and how well it did.
     pub summary: Summary,
-    names: Names,
-    split: Split,
-    disliked: Pairs,
-    served: Served,
-    weights: Deferred,
-    /// The evaluated model's `vectors`, where it is not the served one.
-    evaluated: Option<Deferred>,
+    pub(crate) names: Names,
+    pub(crate) split: Split,
+    pub(crate) disliked: Pairs,
+    pub(crate) served: Recommender,
+    pub(crate) attention: Attention,
+    pub(crate) weights: Deferred<Tensors>,
+    /// The evaluated model, where it is not the served one.
+    pub(crate) evaluated: Option<Deferred<Recommender>>,
+    pub(crate) tallies: Deferred<Tallies>,
+    /// The users' and the items' vectors, once someone has asked for them.
+    pub(crate) dense: [OnceLock<Vec<f32>>; 2],
 }
 
-/// Ids, titles and the graph, if the model used it.
-#[derive(Serialize, Deserialize)]
-struct Names {
-    users: Ids,
-    items: Ids,
-    titles: Vec<String>,
+/// Ids, and what is known about the items.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Names {
+    pub users: Ids,
+    pub items: Ids,
+    pub titles: Vec<String>,
     #[serde(with = "Vocabulary")]
-    graph: Knowledge,
-    recipe: ItemRecipe,
+    pub graph: Knowledge,
+    pub recipe: ItemRecipe,
+    #[serde(default)]
+    pub attributes: Attributes,
+    /// The name of each kind of evidence.
+    #[serde(default)]
+    pub kinds: Vec<String>,
 }
 
 /// A graph as JSON: without its triples, which are stored as an array.
@@ -67,12 +74,26 @@ struct Vocabulary {
     triples: Vec<Triple>,
 }
 
-/// What queries need of the served model: [`crate::train::Fitted`] without its weights.
-struct Served {
-    vectors: Tensor,
-    messages: Tensor,
-    facts: Vec<Vec<(Fact, f32)>>,
-    consistency: Vec<f32>,
+/// How a learned model weighs each item's facts. Both lists are empty unless it uses a knowledge graph.
+#[derive(Clone, Default)]
+pub(crate) struct Attention {
+    pub facts: Vec<Vec<(Fact, f32)>>,
+    /// How little each item's vector changes when some of its facts are dropped.
+    pub consistency: Vec<f32>,
+}
+
+impl Names {
+    pub fn of(data: &Dataset) -> Names {
+        Names {
+            users: data.users.clone(),
+            items: data.items.clone(),
+            titles: data.titles.clone(),
+            graph: data.knowledge.clone(),
+            recipe: data.recipe.clone(),
+            attributes: data.attributes.clone(),
+            kinds: data.evidence.iter().map(|evidence| evidence.kind.clone()).collect(),
+        }
+    }
 }
 
 impl Run {
@@ -96,42 +117,7 @@ impl Run {
         &self.split
     }
 
-    /// The width of a vector.
-    pub fn dim(&self) -> usize {
-        self.served.vectors.width
-    }
-
-    /// The users' final vectors, row by row. A score is the dot product of a user's and an item's.
-    pub fn user_vectors(&self) -> &[f32] {
-        &self.served.vectors.values[..self.users().len() * self.dim()]
-    }
-
-    /// The items' final vectors, row by row.
-    pub fn item_vectors(&self) -> &[f32] {
-        &self.served.vectors.values[self.users().len() * self.dim()..]
-    }
-
-    /// The served model's learned tables.
-    pub fn weights(&self) -> Result<&crate::train::Tensors> {
-        self.weights.all()
-    }
-
-    fn user(&self, id: &str) -> Result<u32> {
-        let hint = "for someone new, pass the items they like as a history (--history)";
-        self.users()
-            .index(id.trim())
-            .ok_or_else(|| Error::unknown_id(format!("unknown user `{id}`: not in this run; {hint}")))
-    }
-
-    fn item(&self, id: &str) -> Result<u32> {
-        let example = self.items().name(0);
-        let unknown =
-            || Error::unknown_id(format!("unknown item `{id}`: not in this run, whose item ids look like `{example}`"));
-        self.items().index(id.trim()).ok_or_else(unknown)
-    }
-
-    fn evaluated_vectors(&self) -> Result<&Tensor> {
-        let served = &self.served.vectors;
-        self.evaluated.as_ref().map_or(Ok(served), |own| own.get("vectors", served.rows(), served.width))
+    pub(crate) fn title(&self, item: u32) -> &str {
+        self.names.titles.get(item as usize).map_or("", String::as_str)
     }
 }

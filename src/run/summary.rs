@@ -2,76 +2,67 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Analysis;
-use crate::data::{Counts, Pairs, Split};
+use crate::data::{Added, Counts, Stage};
 use crate::gpu::AdapterInfo;
 use crate::rank::Metrics;
-use crate::train::{Config, Progress};
+use crate::train::{Analysis, Config, Outcome, Progress, Weighting, deviation, mean};
 
 /// A run's record.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Summary {
-    /// The release of recgraph that began training it.
+    /// The release of recgraph that trained it.
     pub version: String,
     /// The model, the seed and every setting.
+    #[serde(deserialize_with = "Config::stored")]
     pub config: Config,
     /// A hash of the data.
     pub fingerprint: String,
-    /// The data's size, after splitting.
+    /// A hash of its times, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub times: Option<String>,
+    /// The data's size, after splitting and before any update.
     pub counts: Counts,
-    /// Whether the model used a knowledge graph.
+    /// Whether the scorer uses a knowledge graph.
     pub uses_graph: bool,
-    /// The adapter.
-    pub adapter: AdapterInfo,
+    /// Whether a user's vector is learned whole, as in matrix factorisation, so that no past item has a part in it.
+    #[serde(default)]
+    pub has_opaque_users: bool,
+    /// The adapter that trained the learned model, if there is one.
+    pub adapter: Option<AdapterInfo>,
     /// The kernels that it used, in words.
     pub kernels: String,
     /// The epochs from which the best was chosen.
     pub history: Progress,
-    /// The chosen epoch, and its metrics.
+    /// The weights of paths, if the scorer has them.
+    #[serde(default)]
+    pub paths: Option<Weighting>,
+    /// The results of the test.
     pub outcome: Outcome,
-    /// The test results in more detail.
+    /// Those results in more detail.
     pub analysis: Analysis,
-    /// What the served model was trained on.
-    pub served_on: ServedOn,
+    /// What a reader of those results should know.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    /// What the served model was fitted to, before any update.
+    pub served_on: Stage,
+    /// What each update has added since the test.
+    #[serde(default)]
+    pub updates: Vec<Added>,
     /// Whether the users' and the items' ids came in as integers, so that Python can give them back as such.
     pub integer_ids: [bool; 2],
 }
 
-/// The chosen epoch, and its metrics.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
-    /// The epoch with the best validation recall; without validation, the last.
-    pub best_epoch: usize,
-    /// The evaluated model's metrics on the test pairs.
-    pub test: Metrics,
-    /// The best epoch's metrics on the validation pairs, if there are any.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub validation: Option<Metrics>,
-    /// The test metrics of recommending the most popular unseen items.
-    pub popularity: Metrics,
-}
-
-/// The pairs that a model is trained on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ServedOn {
-    /// The training pairs.
-    Train,
-    /// The training and validation pairs.
-    TrainAndValidation,
-    /// Every pair.
-    All,
-}
-
-impl ServedOn {
-    /// Those parts of a split.
-    pub fn parts(self, split: &Split) -> impl Iterator<Item = &Pairs> {
-        [&split.train, &split.validation, &split.test].into_iter().take(self as usize + 1)
-    }
-
-    /// Those pairs.
-    pub fn pairs(self, split: &Split) -> Pairs {
-        self.parts(split).skip(1).fold(split.train.clone(), |all, part| all.union(part))
+impl Summary {
+    /// A warning that the run has been updated since it was tested, if it has.
+    pub fn staleness(&self) -> Option<String> {
+        let pairs: usize = self.updates.iter().map(|added| added.pairs).sum();
+        let updates = match self.updates.len() {
+            0 => return None,
+            1 => "an update".into(),
+            count => format!("{count} updates"),
+        };
+        Some(format!("the run's metrics predate {updates} that added {pairs} pairs; train again to measure afresh"))
     }
 }
 
@@ -89,16 +80,11 @@ pub struct Spread {
 impl Spread {
     /// The spread of runs that have the same metrics.
     pub fn of(runs: &[Metrics]) -> Spread {
-        let names = runs.iter().take(1).flat_map(|first| &first.0);
-        let (mean, std) = names
-            .map(|(name, _)| {
-                let values = || runs.iter().filter_map(|run| run.get(name));
-                let mean = values().sum::<f64>() / runs.len() as f64;
-                let variance =
-                    values().map(|value| (value - mean).powi(2)).sum::<f64>() / (runs.len() - 1).max(1) as f64;
-                ((name.clone(), mean), (name.clone(), variance.sqrt()))
-            })
-            .unzip();
-        Spread { seeds: runs.len(), mean: Metrics(mean), std: Metrics(std) }
+        let over_runs = |statistic: fn(&[f64]) -> f64| {
+            let values = |name| runs.iter().filter_map(|run| run.get(name)).collect::<Vec<_>>();
+            let names = runs.iter().take(1).flat_map(|first| &first.0);
+            Metrics(names.map(|(name, _)| (name.clone(), statistic(&values(name)))).collect())
+        };
+        Spread { seeds: runs.len(), mean: over_runs(mean), std: over_runs(deviation) }
     }
 }

@@ -144,12 +144,6 @@ pub fn trust_kernels(gpu: &Gpu, dim: usize, tau: Option<f32>) -> Result<(Gpu, Ve
     Ok((gpu, notes))
 }
 
-/// [`trust_kernels`] for a plan.
-pub fn trust(gpu: &Gpu, plan: &super::Plan) -> Result<(Gpu, Vec<String>)> {
-    let (gpu, notes) = trust_kernels(gpu, plan.settings.whole("dim"), plan.settings.get("tau").map(|tau| tau as f32))?;
-    Ok((gpu, notes.iter().map(Message::to_string).collect()))
-}
-
 /// The gradient of InfoNCE, or of BPR through a propagation.
 fn trial(gpu: &Gpu, profile: Profile, pairs: &Pairs, dim: usize, contrast: bool) -> Result<Vec<f32>> {
     let shape = BatchShape { users: pairs.users(), items: ITEMS, pairs: 300, negatives: 0 };
@@ -157,7 +151,9 @@ fn trial(gpu: &Gpu, profile: Profile, pairs: &Pairs, dim: usize, contrast: bool)
     let (mut tape, x) = (Tape::for_batches(&context), Table::zeros("test vectors", shape.nodes(), context.layout));
     if contrast {
         // With two sets of anchors, passes add to earlier sums as well as overwrite.
-        let anchors = [false, true].map(|crossed| Anchors { rows: x.clone(), crossed, weights: [1.0; 2] }).to_vec();
+        let anchors = [false, true]
+            .map(|crossed| Anchors { name: "contrast", rows: x.clone(), crossed, weights: [1.0; 2] })
+            .to_vec();
         info_nce(&mut tape, Contrast { anchors, table: x.clone(), tau: 0.5, negatives: Negatives::Table });
     } else {
         // Two layers take in the kernels for a first, a middle and a last dispatch, both forward and backward. The

@@ -1,17 +1,19 @@
 //! What to train, as users say it and as it is stored.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::plan::{PATHS, all_settings};
 use crate::data::{DataOptions, Dataset, SplitBy, SplitOptions};
-use crate::models::{DataShape, Learner, MODELS, Model, Settings, Value, unknown};
 use crate::rank::longest_cutoff;
-use crate::{Error, Result};
+use crate::settings::{Value, unknown};
+use crate::{Error, Result, option};
 
 /// A named set of settings.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Preset {
     /// The published settings, with exact objectives.
@@ -22,19 +24,25 @@ pub enum Preset {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Config {
-    /// The model's name; `None` picks the one that measured best on such data.
+    /// A learned model's name, or `paths`. `None` is paths, blended with the best model that the adapter can afford.
     pub model: Option<String>,
+    /// Blend the named model with paths.
+    pub blend: bool,
+    /// The longest that training may take in all.
+    pub minutes: Option<f64>,
     /// Where settings start from; `None` is the defaults for the data.
     pub preset: Option<Preset>,
     /// Seeds the split, the start and every draw.
     pub seed: u64,
-    /// The share of each user's training pairs to validate on. `None` is a supplied split, or else a tenth.
+    /// The share of the pairs to validate on. `None` is a supplied split, or else a tenth.
     pub validation: Option<f64>,
     /// Pool a supplied split, and split it afresh.
     pub resplit: bool,
-    /// How to split; `None` is by time where there are timestamps.
+    /// How to split; `None` is at one moment where there are times.
     pub split_by: Option<SplitBy>,
-    /// `Some(true)` retrains on training and validation pairs before testing. `Some(false)` never retrains, not even
+    /// That moment, written as the data's times are.
+    pub split_at: Option<String>,
+    /// `Some(true)` trains again with the validation pairs before testing. `Some(false)` never trains again, not even
     /// the model that is served after a split of our own.
     pub refit: Option<bool>,
     /// The list lengths at which metrics are taken. Stopping goes by recall at the first.
@@ -44,44 +52,39 @@ pub struct Config {
     pub settings: BTreeMap<String, Value>,
     /// How the data is read.
     pub data: DataOptions,
+    /// The keys that a file or a caller spelt out, even if they gave the default value.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub stated: BTreeSet<String>,
+    /// Whether it was stored in format 1, where an open `split_by` meant each user's latest pairs.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub is_format_1: bool,
 }
 
 impl Default for Config {
     fn default() -> Config {
-        let (settings, data, cutoffs) = (BTreeMap::new(), DataOptions::default(), vec![20]);
         Config {
             model: None,
+            blend: false,
+            minutes: None,
             preset: None,
             seed: 0,
             validation: None,
             resplit: false,
             split_by: None,
+            split_at: None,
             refit: None,
-            cutoffs,
-            settings,
-            data,
+            cutoffs: vec![20],
+            settings: BTreeMap::new(),
+            data: DataOptions::default(),
+            stated: BTreeSet::new(),
+            is_format_1: false,
         }
     }
 }
 
-/// A [`Config`] with everything decided.
-#[derive(Clone)]
-pub struct Plan {
-    /// The model.
-    pub model: &'static Model,
-    /// All of its settings.
-    pub settings: Settings,
-    /// A config that names the model and every setting, and so repeats this plan whatever later defaults are.
-    pub config: Config,
-    /// The config that it was planned from, which tells choices from defaults.
-    asked: Config,
-}
-
 impl Config {
-    /// The keys that are not settings of a model.
-    const KEYS: [&str; 9] =
-        ["model", "preset", "seed", "validation", "resplit", "split_by", "refit", "cutoffs", "data"];
-
     /// The default config for the model with this name.
     pub fn model(name: &str) -> Config {
         Config { model: Some(name.into()), ..Config::default() }
@@ -109,25 +112,53 @@ impl Config {
     }
 
     /// A config from keys and values. Whatever can be checked without the data is.
-    pub fn from_table(table: toml::Table) -> Result<Config> {
-        for (key, value) in table.iter().filter(|(key, _)| !Config::KEYS.contains(&key.as_str())) {
-            let all =
-                MODELS.iter().flat_map(|model| model.paper().iter().map(|(setting, _)| *setting).collect::<Vec<_>>());
-            let all: BTreeMap<_, _> = all.map(|setting| (setting.key, setting.accepts)).collect();
-            let Some(accepts) = all.get(key.as_str()) else {
-                return Err(unknown("setting", key, &all.into_keys().chain(Config::KEYS).collect::<Vec<_>>()));
+    pub fn from_table(mut table: toml::Table) -> Result<Config> {
+        let own_keys = Config::default().as_json();
+        let settings = all_settings();
+        for (key, value) in table.iter().filter(|(key, _)| !own_keys.contains_key(*key)) {
+            let Some(setting) = settings.get(key.as_str()) else {
+                let known: Vec<_> = settings.keys().copied().chain(own_keys.keys().map(String::as_str)).collect();
+                return Err(unknown("setting", key, &known));
             };
             if Value::deserialize(value.clone()).is_err() {
-                return Err(Error::setting(format!("{key} must be {accepts}, not {value}")));
+                return Err(Error::setting(format!("{key} must be {}, not {value}", setting.accepts)));
             }
         }
+        // TOML has dates and numbers of its own, and people write the moment as one.
+        if let Some(moment) = table.get_mut("split_at").filter(|moment| !moment.is_str()) {
+            *moment = moment.as_datetime().map_or(moment.to_string(), ToString::to_string).into();
+        }
+        // Every stored config spells out `resplit` and `no_kg`, and from format 2 on also `blend`.
+        let is_stored =
+            table.contains_key("resplit") && table.get("data").is_some_and(|data| data.get("no_kg").is_some());
+        let is_format_1 = is_stored && !table.contains_key("blend");
+        let stated = table.keys().cloned().collect();
         let config: Config =
             table.try_into().map_err(|error| Error::setting(error.to_string().trim().replace('\n', " ")))?;
-        if let Some(name) = &config.model {
-            let model = Model::named(name)?;
-            config.apply(model, model.paper())?;
-        }
-        Ok(config)
+        config.check_model()?;
+        Ok(Config { stated, ..if is_format_1 { config.migrated() } else { config } })
+    }
+
+    /// Reads a config from a stored record of any format.
+    pub(crate) fn stored<'de, D: serde::Deserializer<'de>>(record: D) -> Result<Config, D::Error> {
+        let keys = serde_json::Value::deserialize(record)?;
+        let config = Config::deserialize(&keys).map_err(serde::de::Error::custom)?;
+        Ok(if keys.get("blend").is_none() { config.migrated() } else { config })
+    }
+
+    /// A config from format 1, with the data read and split as it was then.
+    fn migrated(self) -> Config {
+        let data = DataOptions {
+            no_unbought: true,
+            no_title_words: true,
+            no_price_bands: true,
+            whole_values: true,
+            no_returns: true,
+            exact_ids: true,
+            event_column: self.data.event_column.or(Some("none".into())),
+            ..self.data
+        };
+        Config { data, is_format_1: true, ..self }
     }
 
     /// As TOML.
@@ -136,78 +167,45 @@ impl Config {
     }
 
     /// How to split the data.
-    pub fn split_options(&self) -> SplitOptions {
+    pub fn split_options(&self, data: &Dataset) -> SplitOptions {
+        let per_user = if data.times.is_some() { SplitBy::Time } else { SplitBy::Random };
         SplitOptions {
             validation: self.validation,
             resplit: self.resplit,
-            by: self.split_by,
-            at: None,
+            by: self.split_by.or(self.is_format_1.then_some(per_user)),
+            at: self.split_at.clone(),
             seed: self.seed,
         }
     }
 
-    /// Decides the model and its settings for this data.
-    pub fn plan(&self, data: &Dataset) -> Result<Plan> {
-        let named = self.model.as_deref().map(Model::named).transpose()?;
-        let plan = self.plan_for(named.unwrap_or_else(|| DataShape::of(data).best_model()), data)?;
-        Ok(Plan { asked: self.clone(), ..plan })
-    }
-
-    /// [`Config::plan`] for a model that need not be built in.
-    pub fn plan_for(&self, model: &'static Model, data: &Dataset) -> Result<Plan> {
-        let start = match self.preset {
-            Some(Preset::Paper) => model.paper(),
-            None => model.defaults(&DataShape::of(data))?,
-        };
-        let settings = self.apply(model, start)?;
-        let all = settings.iter().map(|(setting, value)| (setting.key.into(), value)).collect();
-        let asked = Config { model: Some(model.name.into()), ..self.clone() };
-        let mut config = Config { settings: all, ..asked.clone() };
-        for path in [&mut config.data.kg, &mut config.data.items, &mut config.data.link].into_iter().flatten() {
-            *path = std::path::absolute(&path).map_err(Error::io(path))?;
+    /// What is trained, in a word or two: `kgcl`, `paths`, or `paths + kgcl`.
+    pub fn name(&self) -> String {
+        match &self.model {
+            Some(model) if self.blend => format!("{PATHS} + {model}"),
+            Some(model) => model.clone(),
+            None => PATHS.into(),
         }
-        Ok(Plan { model, settings, config, asked })
     }
 
-    fn apply(&self, model: &Model, mut settings: Settings) -> Result<Settings> {
+    /// Whether training could use an adapter, and so whether one is worth opening.
+    pub fn may_learn(&self) -> bool {
+        !self.model.as_ref().is_some_and(|model| model.eq_ignore_ascii_case(PATHS))
+    }
+
+    /// Every key with its value, with `null` for those that are left open.
+    pub(crate) fn as_json(&self) -> serde_json::Map<String, serde_json::Value> {
+        serde_json::json!(self).as_object().cloned().unwrap_or_default()
+    }
+
+    /// Checks the keys that are not settings of a model.
+    pub(super) fn check_keys(&self) -> Result<()> {
         longest_cutoff(&self.cutoffs)?;
         if i64::try_from(self.seed).is_err() {
-            return Err(Error::setting(format!("seed must be at most {}", i64::MAX)));
+            return Err(Error::setting(format!("{} must be at most {}", option("seed"), i64::MAX)));
         }
-        for (key, &value) in &self.settings {
-            let owners: Vec<_> =
-                MODELS.iter().filter(|other| other.paper().get(key).is_some()).map(|other| other.name).collect();
-            if settings.get(key).is_none() && !owners.is_empty() {
-                let (name, owners) = (model.name, owners.join(", "));
-                return Err(Error::setting(format!("{name} has no setting `{key}`; it belongs to --model {owners}")));
-            }
-            settings.set(key, value)?;
+        if self.minutes.is_some_and(|minutes| !(minutes > 0.0 && minutes < 1e9)) {
+            return Err(Error::setting(format!("{} must be a positive number", option("minutes"))));
         }
-        Ok(settings)
-    }
-}
-
-impl Plan {
-    /// Whether training on `data` would use a knowledge graph.
-    pub fn uses_graph(&self, data: &Dataset) -> bool {
-        self.learner().uses_graph(data)
-    }
-
-    /// What it trains.
-    pub fn learner(&self) -> Learner {
-        Learner { model: self.model, settings: self.settings.clone(), seed: self.config.seed }
-    }
-
-    /// This plan, with `earlier`'s model and settings wherever it took a default.
-    pub(crate) fn with_defaults_from(&self, earlier: &Config, data: &Dataset) -> Result<Plan> {
-        let model = match (&self.asked.model, &earlier.model) {
-            (None, Some(name)) => Model::named(name)?,
-            _ => self.model,
-        };
-        let mut config = self.asked.clone();
-        if config.preset.is_none() && earlier.model.as_deref() == Some(model.name) {
-            config.settings = earlier.settings.clone().into_iter().chain(config.settings).collect();
-        }
-        config.plan_for(model, data)
+        Ok(())
     }
 }

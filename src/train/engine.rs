@@ -59,7 +59,6 @@ impl Engine {
     ) -> Result<Engine> {
         let (common, seed) = (learner.settings.common(), learner.seed);
         let network = Network::new(gpu.profile, learner.model, &learner.settings, data, &pairs, seed)?;
-        let gpu = &gpu.checked_for(network.dispatches());
         let also = also(&network);
         let needed = footprint(network.dispatches().chain(&also));
         let too_large = |cause: String| {

@@ -21,6 +21,7 @@ mod numbers;
 mod pair_columns;
 mod placeholders;
 mod profile;
+mod ranked_lists;
 mod ratings;
 mod rows;
 mod sample;
@@ -36,6 +37,7 @@ pub(super) use dates::parse_moment;
 pub use id_list::read_id_list;
 pub use new_items::{NewItems, read_new_items};
 pub(super) use numbers::any_number;
+pub(crate) use ranked_lists::read_ranked_lists;
 
 use self::folder::Files;
 use self::graph::Graph;

@@ -1,6 +1,7 @@
 //! Inline SVG charts.
 
-use crate::run::Group;
+use crate::query::html;
+use crate::train::Group;
 
 const WIDTH: f64 = 500.0;
 const HEIGHT: f64 = 220.0;
@@ -52,13 +53,22 @@ impl Axis {
     }
 }
 
-/// One value for each epoch, with a dot on the chosen one.
-pub fn curve(label: &str, values: &[f64], chosen: usize) -> String {
-    let axis = Axis::covering(values.iter().copied());
+/// Named curves with one value for each epoch, and a dot on the first curve at the chosen epoch.
+pub fn curves(label: &str, all: &[(&str, Vec<f64>)], chosen: usize) -> String {
+    let axis = Axis::covering(all.iter().flat_map(|(_, values)| values).copied());
+    let values = &all[0].1;
     let x = |epoch: usize| LEFT + epoch as f64 / values.len() as f64 * (RIGHT - LEFT);
-    let points: String =
-        (1..).zip(values).map(|(epoch, &value)| format!("{:.1},{:.1} ", x(epoch), axis.y(value))).collect();
-    let mut marks = format!(r#"<polyline class="curve" points="{points}"/>"#);
+    let (mut marks, mut key) = (String::new(), LEFT);
+    for (which, (name, values)) in all.iter().enumerate() {
+        let points: String =
+            (1..).zip(values).map(|(epoch, &it)| format!("{:.1},{:.1} ", x(epoch), axis.y(it))).collect();
+        marks += &format!(r#"<polyline class="curve c{which}" points="{points}"/>"#);
+        if all.len() > 1 {
+            marks += &format!(r#"<path class="curve c{which}" d="M{key} 8h10"/>"#);
+            marks += &text(key + 13.0, 12.0, "start", &html(name));
+            key += 24.0 + 6.0 * name.len() as f64;
+        }
+    }
     if let Some(&value) = values.get(chosen.wrapping_sub(1)) {
         marks += &format!(r#"<circle class="model" cx="{:.1}" cy="{:.1}" r="4.5"/>"#, x(chosen), axis.y(value));
     }

@@ -10,6 +10,12 @@ pub fn spreadsheet_safe(text: &str) -> Cow<'_, str> {
 }
 
 /// Text for an HTML element or a quoted attribute.
-pub(super) fn html(text: &str) -> String {
+pub(crate) fn html(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+/// The ids in `text`, which parts them by commas unless it is itself one of `known`.
+pub fn split_ids(text: &str, known: &crate::data::Ids) -> Vec<String> {
+    let parts = if known.index(text.trim()).is_some() { 1 } else { usize::MAX };
+    text.splitn(parts, ',').map(str::trim).filter(|id| !id.is_empty()).map(String::from).collect()
 }

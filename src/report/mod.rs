@@ -1,0 +1,12 @@
+//! Reports for people: a run's page, comparisons of runs, and curves for TensorBoard.
+
+mod charts;
+mod compare;
+mod page;
+mod statistics;
+mod tensorboard;
+
+pub use compare::{Comparison, Row, compare};
+#[doc(hidden)]
+pub use statistics::{holm, paired_t_test};
+pub use tensorboard::TensorBoard;
