@@ -11,10 +11,11 @@ import sys
 from typing import Any
 
 from . import _native
-from ._run import Id, Run, load
-from ._train import train
+from ._notes import Note
+from ._run import Id, Ranked, Run, compare, load
+from ._train import train, update
 
-__all__ = ["Id", "Run", "devices", "load", "train"]
+__all__ = ["Id", "Note", "Ranked", "Run", "compare", "devices", "load", "train", "update"]
 __version__ = _native.VERSION
 
 # Without a desktop session, Mesa's device-selection layer prints errors about Wayland; we choose adapters ourselves.

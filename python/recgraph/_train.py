@@ -1,4 +1,4 @@
-"""`recgraph.train`."""
+"""`recgraph.train` and `recgraph.update`."""
 
 import json
 import os
@@ -12,28 +12,33 @@ from ._run import Path, Run
 from ._tables import source
 
 
+_LINE_EVERY_S = 5.0
+
+
 class _Progress:
-    """Notes, and one line that rewrites itself, on `sys.stderr`: the one stream that notebooks show."""
+    """Progress on `sys.stderr`, the one stream that notebooks show: a line that rewrites itself, or else a log."""
 
     def __init__(self) -> None:
         self.live = sys.stderr.isatty() or "ipykernel" in sys.modules
-        self.figures, self.width, self.drawn = "", 0, 0.0
+        self.figures, self.width, self.logged = "", 0, time.monotonic()
 
     def show(self, event: dict[str, Any]) -> None:
-        if event["event"] == "note":
-            self.line(event["message"], end="\n")
+        if event["event"] == "info":
+            self.line(event["text"], end="\n")
         elif "loss" in event:
             scores = list(event.get("validation", {}).items())[:1]
-            self.figures = f"loss {event['loss']:.4f}" + "".join(f", validation {k} {v:.4f}" for k, v in scores)
-            if not self.live:
-                self.line(f"{event['event']} {event['epoch']}: {self.figures}", end="\n")
-        elif event["event"] == "step" and self.live and time.monotonic() - self.drawn > 0.1:
-            self.drawn, bar = time.monotonic(), "=" * (20 * event["step"] // event["steps"])
-            phase = "epoch" if event["phase"] == "select" else "refit"
-            self.line(f"{phase} {event['epoch']}/{event['epochs']} [{bar:20}] {self.figures}")
+            self.figures = f"; loss {event['loss']:.4f}" + "".join(f", validation {k} {v:.4f}" for k, v in scores)
+        elif event["event"] == "status":
+            text = event["text"] + (self.figures if "epoch" in event["text"] else "")
+            if self.live:
+                self.line(f"[{'=' * int(20 * event['done']):20}] {text}")
+            elif time.monotonic() - self.logged > _LINE_EVERY_S:
+                self.logged = time.monotonic()
+                self.line(text, end="\n")
         elif event["event"] == "result":
-            test = "".join(f", test {name} {value:.4f}" for name, value in list(event["test"].items())[:2])
-            self.line(f"best epoch {event['best_epoch']}{test}", end="\n")
+            figures = [f"best epoch {event['best_epoch']}"] if event["best_epoch"] else []
+            figures += [f"test {name} {value:.4f}" for name, value in list(event["test"].items())[:2]]
+            self.line(f"{event.get('split', 'per-user')} split: {', '.join(figures)}", end="\n")
 
     def line(self, text: str, end: str = "") -> None:
         print("\r" + text.ljust(self.width) if self.width else text, end=end, file=sys.stderr, flush=True)
@@ -41,13 +46,9 @@ class _Progress:
 
 
 def _plain(value: Any) -> Any:
-    return (
-        os.fspath(value)
-        if isinstance(value, os.PathLike)
-        else value.tolist()
-        if hasattr(value, "tolist")
-        else str(value)
-    )
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def train(
@@ -64,6 +65,7 @@ def train(
     overwrite: bool = False,
     device: str | int | None = None,
     portable: bool = False,
+    tensorboard: Path | None = None,
     progress: bool = True,
     callback: Callable[[dict[str, Any]], bool | None] | None = None,
     **settings: Any,
@@ -77,15 +79,17 @@ def train(
         items: Titles and attributes, as a file or a frame.
         validation: The share of training pairs to validate on, or the pairs themselves.
         test: The test pairs, if they are not to be split off `data`.
-        model: `kgcl`, `cgcl`, `lightgcn`, `sgl` or `xsimgcl`; by default, the one that measured best on such data.
+        model: `paths`, `kgcl`, `cgcl`, `lightgcn`, `sgl`, `xsimgcl` or `bpr`. By default, paths blended with the best
+            learned model that the adapter can afford.
         config: A TOML file of settings, such as a run's `settings.toml`.
         out: A folder for checkpoints and the finished run; `resume` and `overwrite` say what to do if it is in use.
         device: An adapter's index, PCI address or name.
         portable: Use WebGPU's default limits, and f32 only.
-        progress: Show progress and notes on standard error.
-        callback: Gets each epoch's `epoch`, `loss`, `train_s` and `validation`. If it returns true, no more epochs are
-            tried, and the run is finished with the best so far.
-        **settings: Any setting (`dim=128`), config key (`seed`, `preset`, `refit`) or data option (`min_rating`).
+        tensorboard: A folder for TensorBoard's event files.
+        progress: Show progress on standard error. Notes come as `recgraph.Note` warnings either way.
+        callback: Gets each epoch's `epoch`, `loss`, `losses`, `train_s` and `validation`. If it returns true, no more
+            epochs are tried, and the run is finished with the best so far.
+        **settings: Any setting (`dim=128`), config key (`seed`, `blend`, `minutes`) or data option (`min_rating`).
     """
     if isinstance(validation, int | float):
         settings["validation"], validation = float(validation), None
@@ -97,6 +101,8 @@ def train(
     if example and any(table is not None for table in tables.values()):
         raise ValueError("the built-in example takes no other tables")
     interactions, integer_columns = (None, []) if example else source("data", data)
+    if isinstance(settings.get("goal"), str):
+        settings["goal"] = settings["goal"].split(",")
     given = {key: value for key, value in {**settings, "model": model}.items() if value is not None}
     request = {
         "data": interactions,
@@ -112,6 +118,7 @@ def train(
         "overwrite": overwrite,
         "device": None if device is None else str(device),
         "portable": portable,
+        "tensorboard": tensorboard,
     }
     display = _Progress() if progress else None
 
@@ -122,3 +129,11 @@ def train(
         return bool(callback and event.pop("event") == "epoch" and callback(event))
 
     return Run(_native.train(request, observe))
+
+
+def update(run: Path, more: Any, *, items: Any = None) -> Run:
+    """Adds interactions, and perhaps an item table, to the run in a folder. Returns the run as it is now.
+
+    `more` and `items` are files or frames like those that it was trained on. `summary["updates"]` says what was added.
+    """
+    return Run(_native.update(run, source("more", more)[0], None if items is None else source("items", items)[0]))

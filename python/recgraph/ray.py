@@ -12,8 +12,9 @@ import numpy as np
 import ray
 import ray.data
 from ray import tune
-from ray.tune.schedulers import ASHAScheduler
+from ray.tune.schedulers import FIFOScheduler
 
+from . import _native
 from ._run import Id, Path, load, texts
 from ._train import train
 
@@ -49,6 +50,28 @@ def _portable(value: Any) -> Any:
     return os.path.abspath(value) if is_path else value
 
 
+class _Pruning(FIFOScheduler):  # type: ignore[misc]
+    """Stops trials by the rule that `recgraph tune` uses."""
+
+    def __init__(self, grace: int) -> None:
+        super().__init__()
+        self.grace = grace
+        self.scores: dict[str, list[float]] = {}
+        self.finished: set[str] = set()
+        self.dropped: set[str] = set()
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> Any:
+        own = self.scores.setdefault(trial.trial_id, [])
+        own.append(result["score"])
+        rivals = [(scores, name in self.finished) for name, scores in self.scores.items() if scores is not own]
+        if _native.falls_behind(own, rivals, self.grace):
+            self.dropped.add(trial.trial_id)
+        return self.STOP if trial.trial_id in self.dropped else self.CONTINUE
+
+    def on_trial_complete(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> None:
+        self.finished |= {trial.trial_id} - self.dropped
+
+
 def _trial(settings: dict[str, Any], data: Any, fixed: dict[str, Any]) -> None:
     best = {"score": -1.0, "best_epoch": 0}
 
@@ -60,7 +83,10 @@ def _trial(settings: dict[str, Any], data: Any, fixed: dict[str, Any]) -> None:
             best.update(score=recall, best_epoch=epoch["epoch"])
         tune.report({**best, "epoch": epoch["epoch"], "loss": epoch["loss"], **epoch["validation"]})
 
-    train(data, **{"device": assigned_device(), **fixed, **settings, "refit": False}, progress=False, callback=report)
+    options = {"device": assigned_device(), **fixed, **settings, "refit": False}
+    summary = train(data, **options, progress=False, callback=report).summary
+    if best["best_epoch"] == 0:  # paths alone have no epochs
+        report({"epoch": 0, "loss": None, **summary["outcome"]})
 
 
 def sweep(
@@ -69,15 +95,15 @@ def sweep(
     *,
     seeds: Iterable[int] = (0,),
     samples: int = 1,
-    grace: int = 16,
+    grace: int = _native.FIRST_RUNG,
     gpus: float | None = None,
     storage: Path | None = None,
     **fixed: Any,
 ) -> Any:
     """Tries settings and seeds with Ray Tune, and returns its `ResultGrid`. Test metrics are never reported.
 
-    A trial's `score` is its best validation recall so far. After `grace` epochs, and after each doubling, the worse
-    half of the trials is stopped.
+    A trial's `score` is its best validation recall so far. After `grace` epochs, and after each doubling, a trial
+    that is below the median of the others is stopped.
 
     Args:
         data: As for `recgraph.train`.
@@ -94,14 +120,13 @@ def sweep(
     paths = ("kg", "items", "validation", "test", "config", "link")
     fixed = {key: _portable(value) if key in paths else value for key, value in fixed.items()}
     trial = tune.with_resources(tune.with_parameters(_trial, data=_portable(data), fixed=fixed), _resources(gpus))
-    scheduler = ASHAScheduler(time_attr="epoch", max_t=2**20, grace_period=grace, reduction_factor=2)
     # With a constant grid, every seed meets the same draws from the samplers.
     search = tune.search.BasicVariantGenerator(constant_grid_search=True, random_state=0)
     tuner = tune.Tuner(
         trial,
         param_space={"seed": tune.grid_search(list(seeds)), **grid},
         tune_config=tune.TuneConfig(
-            metric="score", mode="max", scheduler=scheduler, search_alg=search, num_samples=samples
+            metric="score", mode="max", scheduler=_Pruning(grace), search_alg=search, num_samples=samples
         ),
         run_config=tune.RunConfig(storage_path=storage and os.path.abspath(storage), verbose=0),
     )
@@ -137,11 +162,11 @@ def recommend(
         users: Ids, or a `ray.data.Dataset` with a `user` column; by default, everyone.
         k: The length of a list.
         workers: The most workers.
-        gpus: GPUs for each worker; by default one, if the cluster has any.
+        gpus: GPUs for each worker. Lists are made on the host, so only `new_items` can use one.
         batch_size: The most users that a worker ranks at a time.
         **options: As for `Run.recommend`.
     """
-    resources = _resources(gpus)
+    resources = _resources(gpus or 0)
     if not isinstance(users, ray.data.Dataset):
         ids: Iterable[Id] = load(run).users if users is None else users
         column = np.array(texts(ids))
