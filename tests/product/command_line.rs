@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 
 use recgraph::gpu::{AdapterInfo, AdapterKind};
-use recgraph::models::MODELS;
 use serde_json::json;
 
 use crate::support::{QUICK, Shell, assert_near, assert_says, rows};
@@ -39,10 +38,11 @@ fn listed_and_exported_numbers_are_the_evaluated_ones() {
     let shell = Shell::new();
     let result = shell.json(&format!("train example {QUICK} --out run --json")).pop().unwrap();
     shell.run("export run --out export");
+    shell.run("export run --split test --out tested");
     shell.refuses("export run --out export", &["--overwrite"]);
 
     let mut held_out: HashMap<_, HashSet<_>> = HashMap::new();
-    for row in &rows(&shell.read("export/test.csv"))[1..] {
+    for row in &rows(&shell.read("tested/test.csv"))[1..] {
         held_out.entry(row[0].clone()).or_default().insert(row[1].clone());
     }
     let lists = shell.csv("recommend run --all --split test -k 20");
@@ -74,7 +74,7 @@ fn listed_and_exported_numbers_are_the_evaluated_ones() {
     assert_eq!(shell.csv("recommend run --history B001,B002 -k 3").len(), 4);
     assert_eq!(shell.csv("similar run --item B001 -k 2").len(), 3);
     shell.refuses("recommend run --user ada --user nobody", &["unknown user `nobody`"]);
-    shell.refuses("recommend run --history B001,B9", &["unknown item `B9`"]);
+    shell.refuses("recommend run --history B8,B9", &["unknown item `B8`"]);
 }
 
 #[test]
@@ -110,6 +110,10 @@ fn mistakes_get_one_clear_message() {
         ("--epochs 0", &["epochs must be"]),
         ("--validation 1.5", &["validation"]),
         ("--model kgl", &["did you mean `kgcl`"]),
+        ("--model transformer", &["unknown model `transformer`", "The choices are paths"]),
+        ("--model paths --set dim=8", &["paths has no setting `dim`"]),
+        ("--model paths --blend", &["a blend needs a learned model", "--model kgcl"]),
+        ("--minutes 0", &["--minutes must be a positive number"]),
         ("--model lightgcn --set tau=0.1", &["lightgcn has no setting `tau`"]),
         ("--model cgcl --set layers=1", &["at least 2"]),
         ("--device 99", &["no adapter matches", "0 = "]),
@@ -135,8 +139,15 @@ fn without_an_adapter_training_says_so_and_queries_work() {
     shell.run(&format!("train example {QUICK} --out run"));
     let blind =
         |line| shell.command(line).env("VK_DRIVER_FILES", "none").env("VK_ICD_FILENAMES", "none").output().unwrap();
-    assert_says(String::from_utf8_lossy(&blind("train example --out other").stderr), &["no GPU adapter", "lavapipe"]);
-    for line in ["recommend run --all", "recommend run --all --split test", "evaluate run"] {
+    assert_says(
+        String::from_utf8_lossy(&blind("train example --model kgcl --out other").stderr),
+        &["no GPU adapter", "lavapipe"],
+    );
+    for line in ["train example --model paths --out paths", "train example --out default"] {
+        assert!(blind(line).status.success());
+    }
+    assert!(shell.read("paths/scorer.safetensors") == shell.read("default/scorer.safetensors"));
+    for line in ["recommend run --all", "recommend run --all --split test", "evaluate run -k 5"] {
         assert_eq!(String::from_utf8(blind(line).stdout).unwrap(), shell.run(line));
     }
 }
@@ -178,12 +189,21 @@ fn devices_bench_and_completions_answer() {
 #[test]
 fn the_manual_lists_every_setting() {
     let manual = include_str!("../../docs/settings.md");
-    for model in MODELS {
-        model
-            .paper()
+    for (_, settings) in recgraph::train::scorers() {
+        settings
             .iter()
             .for_each(|(setting, _)| assert!(manual.contains(&format!("`{}`", setting.key)), "{}", setting.key));
     }
+}
+
+#[test]
+fn a_log_gets_an_estimate_and_no_line_for_each_epoch() {
+    let train = "train example --model lightgcn --set dim=8 --validation 0 --no-refit --epochs 60 --out run";
+    let started = std::time::Instant::now();
+    let log = String::from_utf8(Shell::new().command(train).output().unwrap().stderr).unwrap();
+    assert_says(&log, &["an epoch; up to 60 epochs, so at most"]);
+    let lines = log.lines().filter(|line| line.starts_with("epoch ")).count();
+    assert!(lines as u64 <= started.elapsed().as_secs() / 5, "{log}");
 }
 
 #[test]

@@ -1,32 +1,34 @@
-//! What every model must do.
+//! What every scorer must do.
 
-use recgraph::data::{Dataset, example, generate};
-use recgraph::models::{DataShape, MODELS, Model};
-use recgraph::run::{Query, Run, ServedOn};
+use rand::seq::SliceRandom;
+use recgraph::data::{Dataset, Stage, Triple, example, generate, rng};
+use recgraph::gpu::Profile;
+use recgraph::models::{DataShape, MODELS};
+use recgraph::run::{Query, Run};
 use recgraph::train::{Config, Preset};
 
-use crate::support::{GPU, PLANTED, assert_near, small, train, train_on};
+use crate::support::{GPU, PLANTED, assert_near, every_scorer, paths, small, train, train_on};
 
 fn recall(run: &Run) -> f64 {
     run.summary.outcome.test.get("recall@20").unwrap()
 }
 
 #[test]
-fn every_model_learns_planted_structure() {
-    for model in MODELS {
-        let run = train(&PLANTED, &small(model.name, 10));
+fn every_scorer_learns_planted_structure() {
+    for config in every_scorer(10) {
+        let run = train(&PLANTED, &config);
         let popularity = run.summary.outcome.popularity.get("recall@20").unwrap();
-        assert!(recall(&run) > 0.9 && popularity < 0.2, "{}: {} against {popularity}", model.name, recall(&run));
+        assert!(recall(&run) > 0.9 && popularity < 0.2, "{}: {} against {popularity}", config.name(), recall(&run));
     }
 }
 
 #[test]
-fn every_model_repeats_itself_saves_and_loads() {
-    for model in MODELS {
-        let config = small(model.name, 2);
+fn every_scorer_repeats_itself_saves_and_loads() {
+    for config in every_scorer(2) {
         let [first, again] = [(); 2].map(|()| train(&PLANTED, &config));
-        assert!(first.weights().unwrap() == again.weights().unwrap(), "{}", model.name);
-        assert!(first.weights().unwrap() != train(&PLANTED, &Config { seed: 1, ..config }).weights().unwrap());
+        assert!(first.weights().unwrap() == again.weights().unwrap(), "{}", config.name());
+        assert!(first.user_vectors() == again.user_vectors() && first.summary.outcome == again.summary.outcome);
+        assert!(first.user_vectors() != train(&PLANTED, &Config { seed: 1, ..config }).user_vectors());
 
         let folder = tempfile::tempdir().unwrap();
         first.save(folder.path(), false).unwrap();
@@ -35,9 +37,41 @@ fn every_model_repeats_itself_saves_and_loads() {
         assert!(loaded.weights().unwrap() == first.weights().unwrap());
         assert_eq!(loaded.recommend(user, &Query::top(9)).unwrap(), first.recommend(user, &Query::top(9)).unwrap());
         assert_eq!(loaded.explain(user, item).unwrap(), first.explain(user, item).unwrap());
-        assert_eq!(loaded.evaluate(&GPU, &[20]).unwrap(), first.summary.outcome);
+        assert_eq!(loaded.evaluate(&[20]).unwrap(), first.summary.outcome);
         assert_eq!(loaded.report().unwrap(), first.report().unwrap());
     }
+}
+
+#[test]
+fn every_scorer_answers_every_question() {
+    let cluster = |id: &str| id[1..].parse::<u32>().unwrap() % 10;
+    for config in every_scorer(10) {
+        let (run, name) = (train(&PLANTED, &config), config.name());
+        let for_history = run.recommend_for_history(&["i3", "i13", "i23"], &Query::top(5)).unwrap();
+        let similar = run.similar("i3", &Query::top(5)).unwrap();
+        assert!(for_history.iter().chain(&similar).all(|entry| cluster(entry.item) == 3), "{name}");
+
+        let second = run.recommend("u3", &Query::top(2)).unwrap()[1];
+        let why = run.explain("u3", second.item).unwrap();
+        assert_eq!(why.rank, Some(2), "{name}");
+        let tolerance = 1e-4 * f64::from(second.score.abs());
+        assert_near(why.score, second.score, tolerance);
+        assert_near(why.own + why.contributions.iter().map(|part| part.score).sum::<f32>(), why.score, tolerance);
+        assert_near(why.kinds.iter().map(|kind| kind.score).sum::<f32>(), why.score, tolerance);
+        assert_eq!(why.contributions.is_empty(), name == "bpr", "{name}");
+    }
+}
+
+#[test]
+fn a_whole_training_in_the_hardware_shapes_ends_where_the_software_ones_do() {
+    let [software, hardware] = [true, false].map(|software| {
+        let mut gpu = GPU.clone();
+        gpu.profile = Profile { software, ..gpu.profile };
+        train_on(&gpu, &PLANTED, &Config { refit: None, ..small("kgcl", 4) }).unwrap()
+    });
+    assert_near(hardware.summary.history.0[3].loss, software.summary.history.0[3].loss, 1e-3);
+    assert_near(recall(&hardware), recall(&software), 0.01);
+    assert!(recall(&hardware) > 0.5);
 }
 
 #[test]
@@ -60,9 +94,21 @@ fn sampled_negatives_learn_as_well_as_all() {
 }
 
 #[test]
-fn the_graph_helps_on_the_example() {
-    let [with, without] = [1, 0].map(|graph| recall(&train(&example(), &small("kgcl", 20).set("graph", graph))));
-    assert!(with > 1.2 * without, "{with} against {without}");
+fn the_real_graph_helps_more_than_a_shuffled_one() {
+    let real = example();
+    let mut order: Vec<u32> = (0..real.items.len() as u32).collect();
+    order.shuffle(&mut rng(1, &[]));
+    let mut shuffled = real.clone();
+    shuffled
+        .knowledge
+        .triples
+        .iter_mut()
+        .for_each(|triple| *triple = Triple { head: order[triple.head as usize], ..*triple });
+    shuffled.knowledge.triples.sort();
+    for config in [small("kgcl", 20), paths()] {
+        let [real, shuffled] = [&real, &shuffled].map(|data| recall(&train(data, &config)));
+        assert!(real > 1.2 * shuffled, "{}: {real} against {shuffled}", config.name());
+    }
 }
 
 #[test]
@@ -85,36 +131,24 @@ fn stopping_keeps_the_best_epoch_and_never_sees_the_test_pairs() {
 fn refitting_changes_only_what_it_should() {
     let [plain, served, both] =
         [Some(false), None, Some(true)].map(|refit| train(&PLANTED, &Config { refit, ..small("lightgcn", 3) }));
-    assert_eq!([&plain, &served].map(|run| run.summary.served_on), [ServedOn::Train, ServedOn::All]);
+    assert_eq!([&plain, &served].map(|run| run.summary.served_on), [Stage::Train, Stage::All]);
     assert_eq!(plain.summary.outcome, served.summary.outcome);
     assert!(plain.user_vectors() != served.user_vectors() && served.user_vectors() == both.user_vectors());
     assert!(both.summary.outcome.test != plain.summary.outcome.test);
 }
 
 #[test]
-fn the_default_model_follows_size_density_and_coverage() {
-    for (name, users, items, pairs, coverage, model) in [
-        ("Last.fm", 1872, 3846, 21_173, 1.0, "kgcl"),
-        ("Last.fm without its graph", 1872, 3846, 21_173, 0.0, "lightgcn"),
-        ("MovieLens-100K", 943, 1682, 100_000, 0.95, "lightgcn"),
-        ("MovieLens-1M", 6036, 2254, 376_886, 1.0, "xsimgcl"),
-        ("Amazon-Book", 70_679, 24_915, 846_434, 0.18, "cgcl"),
-        ("Gowalla", 29_858, 40_981, 1_027_370, 0.0, "cgcl"),
-        ("MovieLens-1M with every rating", 6040, 3706, 1_000_209, 1.0, "lightgcn"),
-    ] {
-        assert_eq!(DataShape { users, items, pairs, coverage }.best_model().name, model, "{name}");
-    }
-}
-
-#[test]
 fn default_patience_outlasts_xsimgcls_dip_on_dense_data() {
-    // The dip measured up to 200 steps long.
-    for pairs in [5000, 65_600, 100_000, 131_100, 249_999, 250_000, 499_999, 1_000_000] {
-        let shape = DataShape { users: pairs / 100, items: pairs / 100, pairs, coverage: 0.0 };
-        let settings = Model::named("xsimgcl").unwrap().defaults(&shape).unwrap();
-        let steps = (pairs * 8 / 10).div_ceil(settings.whole("batch"));
-        assert!(steps * settings.whole("patience") >= 300, "{pairs} pairs");
+    let data = generate(300, 200, 20_000, 0, 5);
+    let run = train(&data, &Config { refit: Some(false), ..Config::model("xsimgcl").set("dim", 16) });
+    let scores: Vec<_> = run.summary.history.0.iter().map(|epoch| epoch.score().unwrap()).collect();
+    // The longest wait for a better epoch, on the way to the best one.
+    let (mut record, mut waited, mut longest) = (0.0, 0, 0);
+    for &score in &scores[..run.summary.outcome.best_epoch] {
+        (record, waited) = if score > record { (score, 0) } else { (record, waited + 1) };
+        longest = longest.max(waited);
     }
+    assert!(longest >= 10 && record > 1.05 * scores[0], "{longest} {scores:?}");
 }
 
 #[test]
@@ -123,9 +157,9 @@ fn defaults_are_valid_and_keep_the_steps_of_an_epoch_bounded() {
         for pairs in [2, 1000, 50_000, 800_000, 4_200_000, 42_000_000, 300_000_000] {
             let shape = DataShape { users: pairs / 100 + 1, items: pairs / 400 + 1, pairs, coverage: 1.0 };
             let settings = model.defaults(&shape).unwrap();
-            assert!(pairs / settings.whole("batch") <= 200, "{} on {pairs} pairs", model.name);
+            assert!(pairs / settings.common().batch <= 200, "{} on {pairs} pairs", model.name);
         }
     }
-    let paper = Config { preset: Some(Preset::Paper), ..Config::model("kgcl") }.plan(&PLANTED).unwrap().settings;
-    assert_eq!(["dim", "batch", "lr", "negatives"].map(|key| paper.get(key).unwrap()), [64.0, 2048.0, 1e-3, 0.0]);
+    let paper = Config { preset: Some(Preset::Paper), ..Config::model("kgcl") }.plan(&PLANTED).unwrap().config.settings;
+    assert_eq!(["dim", "batch", "lr", "negatives"].map(|key| paper[key].number()), [64.0, 2048.0, 1e-3, 0.0]);
 }

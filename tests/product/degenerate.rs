@@ -1,11 +1,10 @@
 //! Data at the edges of what makes sense.
 
 use recgraph::data::Dataset;
-use recgraph::models::MODELS;
 use recgraph::run::{Query, Run};
 use recgraph::train::Config;
 
-use crate::support::{GPU, assert_says, small, train, train_on};
+use crate::support::{GPU, assert_says, every_scorer, small, train, train_on};
 
 fn pairs(pairs: impl IntoIterator<Item = (u64, u64)>) -> Dataset {
     Dataset::from_pairs(pairs.into_iter().map(|(user, item)| (user.to_string(), item.to_string()))).unwrap()
@@ -16,13 +15,14 @@ fn listed(run: &Run, user: &str) -> usize {
 }
 
 #[test]
-fn every_model_copes_with_tiny_and_saturated_data() {
+fn every_scorer_copes_with_tiny_and_saturated_data() {
     // No graph, and a batch and a cut-off far above the data, throughout.
     let one_user = pairs((0..12).map(|item| (4_000_000_000, item)));
     let one_has_all =
         pairs((0..12).map(|item| (0, item)).chain((1..9).flat_map(|user| [(user, user), (user, user + 1)])));
-    for model in MODELS {
-        let config = Config { cutoffs: vec![5000], refit: None, ..small(model.name, 2) }.set("batch", 1_000_000);
+    for config in every_scorer(2) {
+        let config = if config.may_learn() { config.set("batch", 1_000_000) } else { config };
+        let config = Config { cutoffs: vec![5000], refit: None, ..config };
         assert_eq!(listed(&train(&one_user, &config), "4000000000"), 0);
         let run = train(&one_has_all, &config);
         assert_eq!([listed(&run, "0"), listed(&run, "1")], [0, 10]);

@@ -52,8 +52,8 @@ fn a_lost_device_or_a_dropped_submission_is_noticed() {
 fn a_full_disk_loses_nothing() {
     // Writes to /dev/full fail as those to a full disk do.
     let fill = |folder: &Path, name: &str| {
-        std::fs::create_dir_all(folder.join(".partial")).unwrap();
-        std::os::unix::fs::symlink("/dev/full", folder.join(".partial").join(name)).unwrap();
+        std::fs::create_dir_all(folder.join(".recgraph-staging")).unwrap();
+        std::os::unix::fs::symlink("/dev/full", folder.join(".recgraph-staging").join(name)).unwrap();
     };
     let folder = tempfile::tempdir().unwrap();
     let error = resume(&GPU, &config(), folder.path(), |epoch| {
@@ -64,19 +64,23 @@ fn a_full_disk_loses_nothing() {
     assert_says(error.err().unwrap(), &["No space left"]);
     assert_recovers(folder.path());
 
+    // The disk fills while a finished run is being replaced.
     let before = Run::open(folder.path()).unwrap().summary.outcome;
-    fill(folder.path(), "run.json");
-    assert_says(
-        train(&PLANTED, &small("lightgcn", 1)).save(folder.path(), true).unwrap_err(),
-        &["run.json", "No space left"],
-    );
+    let trainer = Trainer::new(&PLANTED, small("lightgcn", 1).plan(&PLANTED).unwrap());
+    let error = trainer.save_to(folder.path(), Existing::Overwrite).run(&*GPU, |event| {
+        if matches!(event, Event::Epoch(_)) {
+            fill(folder.path(), "run.json");
+        }
+        Control::Continue
+    });
+    assert_says(error.err().unwrap(), &["run.json", "No space left"]);
     assert_eq!(Run::open(folder.path()).unwrap().summary.outcome, before);
 }
 
 #[test]
 fn a_nan_ends_training_and_is_never_saved() {
     for model in recgraph::models::MODELS {
-        let learner = small(model.name, 3).plan(&PLANTED).unwrap().learner();
+        let learner = small(model.name, 3).plan(&PLANTED).unwrap().learner().unwrap().clone();
         let mut fit = Fit::new(&GPU, &learner, &PLANTED, PLANTED.train.clone().into(), Judge::Nobody, 3).unwrap();
         fit.advance(|_| Ok(())).unwrap();
         let mut poisoned = fit.snapshot().unwrap();

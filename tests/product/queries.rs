@@ -7,7 +7,7 @@ use recgraph::rank::dot;
 use recgraph::run::{Query, Run, Which};
 use recgraph::train::Config;
 
-use crate::support::{GPU, PLANTED, Shell, assert_near, assert_says, gpu_options, small, train};
+use crate::support::{PLANTED, Shell, assert_near, assert_says, gpu_options, paths, small, train};
 
 static BOOKS: LazyLock<Run> = LazyLock::new(|| train(&example(), &small("kgcl", 15)));
 
@@ -104,7 +104,7 @@ fn new_items_are_placed_by_their_facts() {
         "new.csv",
         &format!("item,title,author,genre\nN1,Sequel,{},{}\nN2,Other,Nobody,Travel\n", facts[0].1, facts[1].1),
     );
-    let (new, notes) = BOOKS.new_items(shell.path("new.csv"), &GPU).unwrap();
+    let (new, notes) = BOOKS.new_items(shell.path("new.csv"), &gpu_options()).unwrap();
     assert_eq!(notes.len(), 1, "{notes:?}");
     let weighted = attention(&BOOKS, &[0.0; 16], &facts);
     for (column, &found) in row(new.vectors(), new.ids().index("N1").unwrap()).iter().enumerate() {
@@ -114,7 +114,10 @@ fn new_items_are_placed_by_their_facts() {
     assert_eq!(list.iter().map(|entry| entry.title).collect::<Vec<_>>(), ["Sequel", "Other"]);
 
     let plain = train(&example(), &small("lightgcn", 1));
-    assert_says(plain.new_items(shell.path("new.csv"), &GPU).err().unwrap(), &["no knowledge graph", "--model kgcl"]);
+    assert_says(
+        plain.new_items(shell.path("new.csv"), &gpu_options()).err().unwrap(),
+        &["no knowledge graph", "model = kgcl"],
+    );
 }
 
 #[test]
@@ -145,16 +148,36 @@ fn lists_hide_and_allow_what_they_should() {
 }
 
 #[test]
-fn the_device_lists_what_the_host_does() {
-    let run = train(&PLANTED, &Config { refit: None, ..small("lightgcn", 2) });
-    let (query, mut users) = (Query { test_split: true, ..Query::top(20) }, 0);
-    let compare = |user, list: &[_]| {
-        assert_eq!(list, run.recommend(user, &query).unwrap());
-        users += 1;
-        Ok(())
-    };
-    run.recommend_many(Which::All, &query, &gpu_options(), compare).unwrap();
-    assert!(users > 200);
+fn a_batch_lists_what_single_queries_do() {
+    for config in [small("lightgcn", 2), paths()] {
+        let run = train(&PLANTED, &Config { refit: None, ..config });
+        let (query, mut users) = (Query { test_split: true, ..Query::top(20) }, 0);
+        let listed = run.recommend_many(Which::All, &query, |user, list| {
+            assert_eq!(list.items, run.recommend(user, &query).unwrap());
+            users += 1;
+            Ok(())
+        });
+        assert!(listed.is_ok() && users > 200);
+
+        let mut items = 0;
+        let listed = run.similar_all(&query, |item, list| {
+            assert_eq!(list, run.similar(item, &query).unwrap());
+            items += 1;
+            Ok(())
+        });
+        assert!(listed.is_ok() && items == 200);
+    }
+}
+
+#[test]
+fn paths_place_new_items_by_their_facts_too() {
+    let (run, shell) = (train(&PLANTED, &paths()), Shell::new());
+    shell.write("new.csv", "item,kind,colour\nnew3,kind3,colour1\nnew4,kind4,colour1\n");
+    let (new, _) = run.new_items(shell.path("new.csv"), &gpu_options()).unwrap();
+    for (user, expected) in [("u3", ["new3", "new4"]), ("u4", ["new4", "new3"])] {
+        let list = run.recommend(user, &Query { new_items: Some(&new), ..Query::top(5) }).unwrap();
+        assert_eq!(list.iter().map(|entry| entry.item).collect::<Vec<_>>(), expected);
+    }
 }
 
 #[test]

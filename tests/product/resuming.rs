@@ -8,7 +8,7 @@ use crate::support::{QUICK, Shell};
 
 /// All three phases, with TransE, views and dropout.
 const TRAIN: &str = "train example --model kgcl --epochs 4 --set dim=8 --set batch=2048 --refit --json";
-const RESULTS: [&str; 3] = ["weights.safetensors", "vectors.safetensors", "evaluated.safetensors"];
+const RESULTS: [&str; 3] = ["weights.safetensors", "scorer.safetensors", "evaluated.safetensors"];
 
 /// Starts a command, and returns once it has printed this many lines, or has ended.
 fn started(shell: &Shell, line: &str, lines: usize) -> Child {
@@ -17,18 +17,19 @@ fn started(shell: &Shell, line: &str, lines: usize) -> Child {
     child
 }
 
-fn kill(mut child: Child) {
+/// Says whether the kill found it still running.
+fn kill(mut child: Child) -> bool {
     child.kill().unwrap();
-    child.wait().unwrap();
+    !child.wait().unwrap().success()
 }
 
-/// Kills it as soon as it has begun to write one of these files.
-fn kill_while_writing(shell: &Shell, mut child: Child, folder: &str, names: &[&str]) {
-    let writing = || names.iter().any(|name| shell.path(&format!("{folder}/.partial/{name}")).exists());
-    while !writing() && child.try_wait().unwrap().is_none() {
+/// Kills it as soon as it has begun to write this file, and says whether it was caught in the middle.
+fn kill_while_writing(shell: &Shell, mut child: Child, folder: &str, name: &str) -> bool {
+    let staged = shell.path(&format!("{folder}/.recgraph-staging/{name}"));
+    while !staged.exists() && child.try_wait().unwrap().is_none() {
         std::thread::yield_now();
     }
-    kill(child);
+    kill(child) && staged.exists()
 }
 
 #[test]
@@ -38,31 +39,42 @@ fn a_run_killed_at_any_moment_resumes_bit_for_bit() {
     let resume = |folder: &str| format!("{TRAIN} --out {folder} --resume");
 
     // Before the first checkpoint, and then in every epoch of every phase, sooner or later in it.
-    kill(started(&shell, &resume("epochs"), 0));
-    kill(started(&shell, &resume("epochs"), 1));
-    for attempt in 0..10 {
+    assert!(kill(started(&shell, &resume("epochs"), 0)) && kill(started(&shell, &resume("epochs"), 1)));
+    let landed = (0..10).filter(|attempt| {
         let child = started(&shell, &resume("epochs"), 2);
         std::thread::sleep(Duration::from_millis(attempt % 4 * 5));
-        kill(child);
-    }
-    // In the middle of checkpoints, and of the final save.
-    for names in [
-        &["checkpoint-a.safetensors"][..],
-        &["checkpoint-b.safetensors"],
-        &["checkpoint.json"],
-        &["vectors.safetensors"],
-        &["run.json"],
-    ] {
-        kill_while_writing(&shell, started(&shell, &resume("saves"), 1), "saves", names);
+        kill(child)
+    });
+    assert!(landed.count() >= 3, "too few kills found it running");
+    // In the middle of checkpoints, and of the final save. A write can end before the kill, so each is tried again.
+    let mut folders = vec!["epochs".to_owned()];
+    for name in ["checkpoint-a.safetensors", "scorer.safetensors"] {
+        let caught = (0..20).map(|attempt| format!("{name}-{attempt}"));
+        let mut caught = caught.filter(|it| kill_while_writing(&shell, started(&shell, &resume(it), 1), it, name));
+        folders.push(caught.next().expect("no kill landed in the middle of the write"));
     }
 
-    for folder in ["epochs", "saves"] {
+    for folder in &folders {
         assert_eq!(shell.json(&resume(folder)).pop(), result);
         assert!(
             RESULTS.iter().all(|name| shell.read(&format!("{folder}/{name}")) == shell.read(&format!("whole/{name}")))
         );
         assert!(!shell.path(&format!("{folder}/checkpoint.json")).exists());
     }
+}
+
+#[test]
+fn a_killed_blend_leaves_a_usable_run_and_resumes() {
+    let shell = Shell::new();
+    let train = "train example --model lightgcn --blend --epochs 40 --set patience=40 --set dim=8 --json";
+    assert!(kill(started(&shell, &format!("{train} --out run"), 2)));
+    assert_eq!(shell.json("evaluate run --json")[0]["best_epoch"], 0);
+    assert_eq!(shell.csv("recommend run --user ada").len(), 11);
+
+    let resumed = shell.json(&format!("{train} --out run --resume"));
+    assert!(resumed[1]["epoch"].as_u64().unwrap() > 1);
+    assert_eq!(shell.json(&format!("{train} --out whole")).last(), resumed.last());
+    assert!(shell.read("run/scorer.safetensors") == shell.read("whole/scorer.safetensors"));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use recgraph::run::{FORMAT, Query, Run};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::support::{GPU, Shell, assert_near, assert_says};
+use crate::support::{Shell, assert_near, assert_says};
 
 /// Written by release 0.1.0, and never to be changed: every later release must open it.
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/run-format-1");
@@ -33,7 +33,7 @@ fn a_format_1_run_opens_whole() {
     assert_near(list[0].score, 0.064725, 1e-6);
     assert_eq!(run.explain("ada", list[0].item).unwrap().facts.len(), 2);
     assert_eq!(run.weights().unwrap().keys().collect::<Vec<_>>(), ["entities", "items", "relations", "users", "w"]);
-    assert_near(run.evaluate(&GPU, &[20]).unwrap().test.get("recall@20").unwrap(), 0.118421, 1e-6);
+    assert_near(run.evaluate(&[20]).unwrap().test.get("recall@20").unwrap(), 0.118421, 1e-6);
 
     let shell = copy();
     shell.write("new.csv", "item,title,genre\nN1,Sequel,Travel\n");
@@ -108,9 +108,10 @@ fn the_command_that_began_a_training_in_an_earlier_release_finishes_it() {
     assert_eq!(Run::open(shell.path("run")).unwrap().summary.config.settings["layers"].number(), 3.0);
     assert_eq!(shell.json(&format!("{command} --out run --resume --json")).last(), events.last());
 
-    // Within one release, a setting that is left out is a change.
-    shell.run(&format!("{command} --set layers=3 --out new"));
-    shell.refuses(&format!("{command} --out new --resume"), &["`layers` has changed from 3 to 4"]);
+    // Whatever a command leaves out comes from the stored settings, but it may not contradict them.
+    shell.run(&format!("{command} --set layers=3 --seed 2 --out new"));
+    assert_eq!(shell.json("train example --out new --resume --json").last(), shell.json("evaluate new --json").last());
+    shell.refuses("train example --seed 0 --out new --resume", &["`seed` has changed from 2 to 0"]);
 }
 
 #[test]

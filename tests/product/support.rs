@@ -41,6 +41,33 @@ pub fn small(model: &str, epochs: u32) -> Config {
         .set("epochs", epochs)
 }
 
+/// Every kind of scorer, small: each learned model alone, paths, and a blend.
+pub fn every_scorer(epochs: u32) -> Vec<Config> {
+    let alone = recgraph::models::MODELS.iter().map(|model| small(model.name, epochs));
+    alone.chain([paths(), Config { blend: true, ..small("kgcl", epochs) }]).collect()
+}
+
+/// Paths alone, not recounted for serving.
+pub fn paths() -> Config {
+    Config { refit: Some(false), ..Config::model("paths") }
+}
+
+/// A shop's orders from the day `days.start` on, as CSV. Each shopper buys mostly from one of six aisles.
+pub fn orders(days: std::ops::Range<u32>) -> String {
+    let mut rows = String::from("user,item,date\n");
+    for day in days {
+        let mut rng = rng(11, &[day.into()]);
+        for _ in 0..60 {
+            // The shop keeps gaining shoppers and items.
+            let user = rng.random_range(0..150 + 4 * day);
+            let aisle = if rng.random_bool(0.9) { user % 6 } else { rng.random_range(0..6) };
+            let item = 6 * rng.random_range(0..20 + day / 4) + aisle;
+            rows += &format!("u{user},i{item},2024-{:02}-{:02}\n", 1 + day / 28, 1 + day % 28);
+        }
+    }
+    rows
+}
+
 pub fn train_on(gpu: &Gpu, data: &Dataset, config: &Config) -> Result<Run> {
     Trainer::new(data, config.plan(data)?).run(gpu, |_| Control::Continue)
 }
@@ -94,7 +121,9 @@ impl Shell {
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_recgraph"));
         command.current_dir(self.0.path()).args(line.split_whitespace());
-        if gpu_options().portable && ["train", "tune", "bench", "recommend"].iter().any(|verb| line.starts_with(verb)) {
+        if gpu_options().portable
+            && ["train", "grid", "tune", "bench", "recommend"].iter().any(|verb| line.starts_with(verb))
+        {
             command.arg("--portable");
         }
         command

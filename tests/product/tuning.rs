@@ -41,6 +41,27 @@ fn the_built_in_space_spares_fixed_settings_and_a_budget_ends_it() {
 }
 
 #[test]
+fn a_trial_that_cannot_run_is_recorded_and_skipped() {
+    let shell = Shell::new();
+    shell.write("space.toml", "layers = [1, 2]");
+    let lines = shell.json("tune example --model cgcl --set dim=8 --epochs 1 --space space.toml --out search --json");
+    let failed: Vec<_> = trials(&lines).into_iter().filter(|trial| trial["ending"] == "failed").collect();
+    assert_eq!((trials(&lines).len(), failed.len(), &failed[0]["settings"]["layers"]), (3, 1, &1.into()));
+    assert!(failed[0]["error"].as_str().unwrap().contains("at least 2"));
+}
+
+#[test]
+fn paths_and_blends_are_tuned_too() {
+    let shell = Shell::new();
+    for (flags, folder) in [("--model paths", "paths"), ("--model lightgcn --blend --set dim=8 --epochs 2", "blend")] {
+        let lines = shell.json(&format!("tune example {flags} --trials 3 --out {folder} --json"));
+        assert_eq!(trials(&lines).len(), 3);
+        let trained = shell.json(&format!("train example --config {folder}/best.toml --out {folder}-run --json"));
+        assert_eq!(trained.last().unwrap()["validation"]["recall@20"], lines.last().unwrap()["best"]["score"]);
+    }
+}
+
+#[test]
 fn a_bad_search_is_refused_before_it_starts() {
     let shell = Shell::new();
     for (space, says) in [
@@ -52,5 +73,5 @@ fn a_bad_search_is_refused_before_it_starts() {
         shell.write("space.toml", space);
         shell.refuses(&format!("{TUNE} --out search"), &[says]);
     }
-    shell.refuses("tune example --validation 0 --out search", &["needs validation pairs"]);
+    shell.refuses("tune example --model lightgcn --validation 0 --out search", &["needs validation pairs"]);
 }
