@@ -91,7 +91,7 @@ fn narrow(v: Oct) -> Unit {
 
 #kernel lengths
 #import dots
-// It runs over the piece. The biases are those of a table; `settle` replaces an anchor's.
+// An index is a row of the piece. The biases are those of a table; `settle` replaces an anchor's.
 #arg scale: f32  // log₂(e) / τ
 
 var<storage, read> x: array<Oct>;               // [N, OCTS]
@@ -114,7 +114,7 @@ fn conclude(index: u32, sums: vec4f) {
 
 #kernel pack
 #import each
-// It runs over the piece's octs. Rows are PACKED_OCTS wide; octs past d are never written, and stay 0.
+// An index is an oct of the piece. Rows are PACKED_OCTS wide; octs past d are never written, and stay 0.
 var<storage, read> x: array<Oct>;
 var<storage, read> inverses: array<f32>;
 var<storage, read_write> units: array<Unit>;  // [C, PACKED_OCTS]
@@ -130,8 +130,8 @@ fn visit(at: u32) {
 
 #kernel fold
 #import each
-// Leaves `settle` only `kept` of a pass's many splits to add: split s takes in s + kept, s + 2 kept and so on. It runs
-// over the octs of the kept splits.
+// Leaves `settle` only `kept` of a pass's many splits to add: split s takes in s + kept, s + 2 kept and so on. An
+// index is an oct of the kept splits.
 #arg splits: u32
 #arg kept: u32
 
@@ -161,7 +161,7 @@ fn visit(at: u32) {
 #kernel settle
 #import dots
 // Adds a pass's splits into the first, and finds what `backward` needs. For anchors, also adds to the loss and sets the
-// biases for the table's pass. It runs over the piece's whole rows.
+// biases for the table's pass. An index is a whole row of the piece, whatever the slabs.
 #arg splits: u32
 #arg scale: f32
 #arg weight: f32      // of these anchors' loss
@@ -207,7 +207,8 @@ fn conclude(index: u32, along: vec4f) {
             total += totals[split * args.capacity + index];
         }
         let log2_z = log2(total) + args.scale - HEADROOM;
-        let weight = args.weight * select(f32(anchor(index).anchored), f32(step.pairs) / f32(anchor_count()), DISTINCT);
+        let pairs = select(f32(anchor(index).anchored), f32(step.pairs) / f32(anchor_count()), DISTINCT);
+        let weight = args.weight * pairs;
         factors[index] = Factors(slope * weight / total, along.x);
         biases[index] = log2(weight / (args.top_weight * step.most)) - log2_z + HEADROOM;
         loss[index] += step.share * weight * (log2_z * LN_2 + log(args.stands_for));
@@ -216,7 +217,7 @@ fn conclude(index: u32, along: vec4f) {
 
 #kernel backward
 #import each
-// Takes the gradient back through the normalisation. It runs over the piece's octs. Overwrites, or adds.
+// Takes the gradient back through the normalisation. An index is an oct of the piece. Overwrites, or adds.
 #arg add: u32
 
 var<storage, read> units: array<Unit>;

@@ -50,12 +50,16 @@ fn columns_end(first_row: u32) -> u32 {
 #kernel registers
 // In f32. A thread keeps MY_QUADS of MY_ROWS rows, and of their sums, in registers, and takes BLOCK columns at a time.
 // The threads of a team, which share a row, have only that row, and exchange their shares of each score.
+//
+// A thread loads and stores a RUN of its quads at a time. Registers cannot be indexed by a variable, so it shifts the
+// REST along. On a GPU one run is all of them, but lavapipe makes a loop of each load, and compiles hundreds slowly.
 var<storage, read> rows: array<vec4f>;        // [capacity, QUADS]
 var<storage, read> columns: array<vec4f>;     // [columns, QUADS]
 var<storage, read_write> sums: array<vec4f>;  // [splits, capacity, QUADS]
 
 const TEAMS = ROWS / MY_ROWS;
 const THREADS = TEAMS * PARTS;
+const HELD = MY_ROWS * MY_QUADS;
 
 #if STAGED
 var<workgroup> staged: array<vec4f, STAGE * QUADS>;
@@ -76,14 +80,17 @@ fn column_quad(base: u32, at: u32) -> vec4f {
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     let row = group.x * ROWS + thread % TEAMS * MY_ROWS;
     let first_quad = select(0u, thread / TEAMS * MY_QUADS, SPREAD);
-    var mine: array<array<vec4f, MY_QUADS>, MY_ROWS>;
-    var sum: array<array<vec4f, MY_QUADS>, MY_ROWS>;
+    var mine: array<vec4f, HELD>;
+    var sum: array<vec4f, HELD>;
     var total: array<f32, MY_ROWS>;
-    #unroll r MY_ROWS
-        #unroll q MY_QUADS
-            mine[r][q] = args.scale * rows[(row + r) * QUADS + first_quad + q];
+    for (var done = 0u; done < HELD; done += RUN) {
+        #unroll q REST
+            mine[q] = mine[q + RUN];
         #end
-    #end
+        #unroll q RUN
+            mine[REST + q] = args.scale * rows[row * QUADS + first_quad + done + q];
+        #end
+    }
 
     let end = columns_end(group.x * ROWS);
     for (var base = args.first_column + group.y * STAGE; base < end; base += args.splits * STAGE) {
@@ -101,7 +108,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
                 #unroll c BLOCK
                     let other = column_quad(base, at + c * QUADS + q);
                     #unroll r MY_ROWS
-                        products[r][c] = fma(mine[r][q], other, products[r][c]);
+                        products[r][c] = fma(mine[r * MY_QUADS + q], other, products[r][c]);
                     #end
                 #end
             #end
@@ -132,28 +139,36 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
                 #unroll c BLOCK
                     let other = column_quad(base, at + c * QUADS + q);
                     #unroll r MY_ROWS
-                        sum[r][q] = fma(vec4f(weights[r][c]), other, sum[r][q]);
+                        sum[r * MY_QUADS + q] = fma(vec4f(weights[r][c]), other, sum[r * MY_QUADS + q]);
                     #end
                 #end
             #end
         }
     }
 
-    #unroll r MY_ROWS
-        let out = group.y * args.capacity + row + r;
+    let out = group.y * args.capacity + row;
+    for (var done = 0u; done < HELD; done += RUN) {
+        let at = out * QUADS + first_quad + done;
         if args.add != 0u {
-            total[r] += totals[out];
-            #unroll q MY_QUADS
-                sum[r][q] += sums[out * QUADS + first_quad + q];
+            #unroll q RUN
+                sum[q] += sums[at + q];
             #end
         }
-        #unroll q MY_QUADS
-            sums[out * QUADS + first_quad + q] = sum[r][q];
+        #unroll q RUN
+            sums[at + q] = sum[q];
         #end
-        if first_quad == 0u {
-            totals[out] = total[r];
-        }
-    #end
+        #unroll q REST
+            sum[q] = sum[q + RUN];
+        #end
+    }
+    if first_quad == 0u {
+        #unroll r MY_ROWS
+            if args.add != 0u {
+                total[r] += totals[out + r];
+            }
+            totals[out + r] = total[r];
+        #end
+    }
 }
 
 #kernel matrices

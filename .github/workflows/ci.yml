@@ -13,12 +13,22 @@ defaults:
     shell: bash
 
 jobs:
+  # The stand-ins for AMD and Intel need Debian 12's Mesa and libraries.
   linux:
     runs-on: ubuntu-latest
+    timeout-minutes: 60
+    container:
+      image: rust:1.95-bookworm
+      # Ray keeps its objects in shared memory.
+      options: --init --shm-size 4g
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
-      - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
+        with:
+          init-shell: none
+      # The checkout belongs to the runner's user, and the container runs as root.
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: rustup component add clippy rustfmt
       - run: .ci/run
 
   # Metal on macOS; on Windows, DX12 through the WARP software adapter.
@@ -28,8 +38,9 @@ jobs:
       matrix:
         os: [macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 && rustup default 1.95
+      - run: rustup toolchain install 1.95 --profile minimal --no-self-update && rustup default 1.95
       - run: cargo run --locked -- devices --check
-      - run: scripts/test
+      - run: scripts/test --no-fail-fast

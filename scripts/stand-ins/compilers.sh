@@ -22,13 +22,14 @@ check_spirv() {
     echo "${#files[@]} variants are valid"
 }
 
-# C++ has no address spaces, so `volatile` keeps apart the two overloads that load a matrix.
+# C++ has no address spaces, so `volatile` keeps apart the two overloads that load a matrix. Nor can it construct or cast
+# vectors, and its literals are doubles unless it is told otherwise.
 check_types() {
-    local vector='(float|half|int|uint)[234]'
+    local vector='(float|half|int|uint|bool)[234]'
     sed -E -e '/simd\/simd.h/d' -e 's/const threadgroup half\* ptr/const volatile half* ptr/' \
-        -e "s/(static_cast<)?(metal::)?\\b($vector)>?\\(/\\1@\\3(/g" -e "s/as_type<@($vector)\\(/as_type<metal::\\1>(/g" \
-        -e "s/(static_cast<)?@($vector)\\(/metal::make<metal::\\2>(/g" "$1" |
-        clang++ -x c++ -std=c++17 -fsyntax-only -w -I "$STAND_INS" -
+        -e "s/(metal::)?\\b($vector)\\(/metal::make<metal::\\2>(/g" \
+        -e "s/static_cast<metal::($vector)>/metal::make<metal::\\1>/g" "$1" |
+        clang++ -x c++ -std=c++17 -cl-single-precision-constant -fsyntax-only -w -I "$STAND_INS" -
 }
 
 check_msl() {
@@ -95,7 +96,7 @@ check_fxc() {
     write_kernels
     x86_64-w64-mingw32-gcc -O1 -Wall -Werror -municode "$STAND_INS/fxc.c" -o "$work/fxc.exe" -ld3dcompiler_47
     local files
-    mapfile -t files < <(cd "$work" && ls kernels/{plain,nvidia}/*.hlsl | sort -u -t / -k 3)
+    mapfile -t files < <(cd "$work" && printf '%s\n' kernels/{plain,nvidia}/*.hlsl | sort -u -t / -k 3)
     under_wine wine fxc.exe "${files[@]}" | tr -d '\r' >"$work/fxc.txt"
     [ "$(grep -c '\.hlsl$' "$work/fxc.txt")" = ${#files[@]} ]
     echo "${#files[@]} variants compile, the slowest in $(sort -n "$work/fxc.txt" | tail -n 1 | cut -d ' ' -f 1) s"

@@ -1,24 +1,8 @@
 # Sourced by scripts/platforms: installs and builds what the stand-ins need. Each function does its work once.
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 
 STAND_INS=$PWD/scripts/stand-ins
-MIRROR=${DEBIAN_MIRROR:-http://deb.debian.org/debian}
 WINDOWS=x86_64-pc-windows-gnu
-
-# Unpacks Debian packages, given as NAME/SUITE, into the folder $1 without installing them.
-unpack_debian() {
-    local into=$1 state=$tools/apt package
-    shift
-    mkdir -p "$state/lists/partial" "$state/cache"
-    printf "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $MIRROR %s main\n" \
-        bookworm bookworm-backports >"$state/sources.list"
-    local apart=(-o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=-
-        -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state/cache")
-    apt-get "${apart[@]}" update -qq
-    rm -f "$state"/*.deb
-    (cd "$state" && apt-get "${apart[@]}" download -qq "$@")
-    for package in "$state"/*.deb; do dpkg -x "$package" "$into"; done
-}
 
 # Mesa 25's RADV, since Mesa 22's has no cooperative matrices.
 install_amd() {

@@ -115,8 +115,12 @@ impl Pass {
         };
         let exchanged = if parts > 1 { 2 * 256 * 16 } else { 0 };
         let stage = 1 << ((profile.workgroup_memory - exchanged) / (4 * width)).min(64).ilog2();
+        let held = my_rows * width / 4 / parts;
+        let run = if profile.software { 1 << held.trailing_zeros().min(4) } else { held };
         let kernel = context
             .kernel(shader!("softmax_pass"), "registers")
+            .constant("RUN", run)
+            .constant("REST", held - run)
             .constant("PARTS", parts)
             .constant("SPREAD", parts > 1)
             .constant("MY_QUADS", width / 4 / parts)
