@@ -96,7 +96,7 @@ check_fxc() {
     write_kernels
     x86_64-w64-mingw32-gcc -O1 -Wall -Werror -municode "$STAND_INS/fxc.c" -o "$work/fxc.exe" -ld3dcompiler_47
     local files
-    mapfile -t files < <(cd "$work" && printf '%s\n' kernels/{plain,nvidia}/*.hlsl | sort -u -t / -k 3)
+    mapfile -t files < <(cd "$work" && printf '%s\n' kernels/dx12/*.hlsl)
     under_wine wine fxc.exe "${files[@]}" | tr -d '\r' >"$work/fxc.txt"
     [ "$(grep -c '\.hlsl$' "$work/fxc.txt")" = ${#files[@]} ]
     echo "${#files[@]} variants compile, the slowest in $(sort -n "$work/fxc.txt" | tail -n 1 | cut -d ' ' -f 1) s"

@@ -2,12 +2,13 @@
 # shellcheck shell=bash disable=SC2154
 
 LINUX_BINARY=$PWD/target/debug/recgraph
-SHORT_TRAINING=(train example --model kgcl --set epochs=5 --validation 0 --no-refit --overwrite)
-# The most by which another driver's Recall@20 may differ from that of lavapipe's portable kernels.
-RECALL_TOLERANCE=0.005
+SHORT_TRAINING=(train example --model kgcl --epochs 5 --validation 0 --no-refit --overwrite)
+# The most by which another driver's Recall@20 may differ from that of lavapipe's portable kernels. The example is
+# so small that one user is worth 0.002.
+RECALL_TOLERANCE=0.01
 
 recall_of() {
-    "$LINUX_BINARY" evaluate "$work/$1" --json | grep -o '"recall@20":[0-9.]*' | tail -n 1 | cut -d : -f 2
+    "$LINUX_BINARY" evaluate "$work/$1" --json | grep -oP '"test":\{[^}]*"recall@20":\K[0-9.]+'
 }
 
 # Checks the kernels, then trains and saves the run $1, and compares it with the portable one. The other arguments are
@@ -37,6 +38,8 @@ check_swiftshader() {
 
 check_dx12() {
     build_for_windows
+    # An adapter that reported as software would not get the hardware workgroup shapes.
+    under_wine WGPU_BACKEND=dx12 wine recgraph.exe devices --json | grep -E '"kind":"(integrated|discrete)"'
     check_and_train dx12 under_wine WGPU_BACKEND=dx12 wine recgraph.exe
 }
 

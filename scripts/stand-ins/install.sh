@@ -90,5 +90,7 @@ under_wine() {
         mount -t proc proc "$root/proc"
         mount -t tmpfs tmpfs "$root/tmp"
         chroot "$root" env -i -C /work PATH=/usr/bin HOME=/root WINEDEBUG=-all WINEDLLOVERRIDES=d3dcompiler_47=n \
-            NODEVICE_SELECT=1 xvfb-run env "$@"' wine "$tools/debian" "$work" "$@"
+            NODEVICE_SELECT=1 xvfb-run env "$@"
+        # This keeps bash as process 1. Xvfb never tells a parent with that number that it is ready.
+        exit' wine "$tools/debian" "$work" "$@"
 }

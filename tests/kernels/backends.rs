@@ -63,7 +63,7 @@ static KERNELS: LazyLock<Vec<Kernel>> = LazyLock::new(|| {
     distinct.into_values().collect()
 });
 
-/// The profiles that real adapters get, by the name of the stand-in that compiles their kernels.
+/// The profiles that real adapters get, each under the name of a set of kernels that a stand-in compiles.
 fn platforms() -> Vec<(&'static str, Profile)> {
     let plain = |kib: usize| Profile { half: true, workgroup_memory: kib << 10, ..HARDWARE };
     let with = |tile, subgroup, quads, kib| Profile { matrix: Some(Matrix { tile, subgroup, quads }), ..plain(kib) };
@@ -74,7 +74,9 @@ fn platforms() -> Vec<(&'static str, Profile)> {
         ("metal", with(8, 32, false, 32)),
         ("rdna3", with(16, 32, true, 64)),
         ("rdna3", with(16, 64, true, 64)),
-        ("nvidia", Profile { registers: Profile::MANY_REGISTERS, ..plain(32) }),
+        ("dx12", HARDWARE),
+        ("dx12", plain(32)),
+        ("dx12", Profile { registers: Profile::MANY_REGISTERS, ..plain(32) }),
         ("nvidia", NVIDIA),
         ("lavapipe", Profile { registers: Profile::MANY_REGISTERS, ..with(8, 8, true, 32) }),
     ]
