@@ -2,8 +2,9 @@
 
     python benchmarks/cold_start.py DATA_DIR [KEY=VALUE ...]
 
-DATA_DIR holds train.txt, test.txt and kg_final.txt. One KGCL is trained without a tenth of the users, who then get
-lists from their training items alone; another without a tenth of the items, which are ranked from their facts alone.
+DATA_DIR holds train.txt, test.txt and kg_final.txt. One run (by default, paths) is trained without a tenth of the
+users, who then get lists from their training items alone; another without a tenth of the items, which are ranked from
+their facts alone.
 """
 
 import argparse
@@ -30,7 +31,7 @@ def train(folder: Path, parts: list[Lists], triples: list[list[str]], settings: 
     for name, lists in zip(["train.txt", "test.txt"], parts, strict=True):
         (folder / name).write_text("".join(f"{user} {' '.join(items)}\n" for user, items in lists.items()))
     (folder / "kg_final.txt").write_text("".join(" ".join(triple) + "\n" for triple in triples))
-    return recgraph.train(folder, model="kgcl", progress=False, **settings)
+    return recgraph.train(folder, **{"model": "paths", "progress": False, **settings})
 
 
 def recall(wanted: Lists, listed: Callable[[str], list[str]]) -> float:

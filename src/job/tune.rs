@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::trainer::{Prepared, needed_gpu, prepare};
 use super::{Existing, Space};
-use crate::data::{Dataset, Split, rng};
+use crate::data::{Dataset, Split, Stage, rng};
 use crate::gpu::Gpu;
 use crate::run::folder::Folder;
 use crate::run::origin::Origin;
@@ -255,7 +255,7 @@ impl Bench<'_> {
         let (gpu, notes) = trust_kernels(needed_gpu(self.gpu)?, common.dim, learner.temperature())?;
         notes.into_iter().try_for_each(|note| observer.note(note))?;
         let panel = Panel::new(self.split, &plan.config.cutoffs);
-        let pairs = Arc::new(self.split.train.clone());
+        let pairs = Arc::new(self.data.log(self.split, Stage::Train).likes.pairs);
         let mut fit = Fit::new(&gpu, learner, self.data, pairs, panel.judge(&gpu, paths), common.epochs)?;
         loop {
             let task = format!("trial {}, epoch {}/{}", trial.trial, fit.progress.0.len() + 1, common.epochs);

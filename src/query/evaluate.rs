@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use rayon::prelude::*;
+
 use super::Query;
 use super::listing::Listing;
 use crate::data::{Ids, read_ranked_lists};
@@ -88,8 +90,8 @@ impl Run {
         Ok(move |users: &[u32]| match outside {
             Some(outside) => users.iter().map(|&user| outside.of(user, exam)).collect(),
             None => {
-                let request = |&user: &u32| listing.recommender.request(user, exam.known.of(user).to_vec());
-                let requests: Vec<_> = users.iter().map(request).collect();
+                let request = |&user: &u32| listing.request(Some(user), &[]);
+                let requests: Vec<_> = users.par_iter().map(request).collect();
                 listing.lists(&requests).into_iter().map(|(_, list)| list).collect()
             }
         })

@@ -98,7 +98,7 @@ impl Run {
     }
 
     fn write_test_pairs(&self, change: &Change) -> Result<Vec<(String, String)>> {
-        let seen = self.split.train.union(&self.split.validation);
+        let seen = self.evaluated()?.log.likes.pairs.union(&self.split.validation);
         let write = |(name, pairs): (&str, &Pairs)| {
             Ok((name.into(), change.write(name, |out| write_pairs(out, pairs, self.users(), self.items()))?))
         };

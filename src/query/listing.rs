@@ -130,7 +130,7 @@ impl<'a> Listing<'a> {
         allowed.iter_mut().filter(|_| query.test_split).for_each(|allowed| allowed.truncate(recommender.log.items));
 
         let known = if query.test_split || run.split.supplied_test { Stage::TrainAndValidation } else { Stage::All };
-        let since = [&run.served.log.likes.pairs, &run.disliked].into_iter().filter(|_| !query.test_split);
+        let since = [&recommender.log.likes.pairs].into_iter().chain((!query.test_split).then_some(&run.disliked));
         let hidden = (!query.include_seen && placed.is_none()).then(|| known.parts(&run.split).chain(since).collect());
         Ok(Listing { run, recommender, ids, titles, placed, k: query.k, diversity: query.diversity, allowed, hidden })
     }

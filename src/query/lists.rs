@@ -88,7 +88,8 @@ impl Listing<'_> {
         Ok((request, skipped))
     }
 
-    fn request(&self, user: Option<u32>, clicked: &[u32]) -> Request {
+    /// The request for `user`, if they are known, with `clicked` hidden too.
+    pub fn request(&self, user: Option<u32>, clicked: &[u32]) -> Request {
         let hidden = self.hidden(user, clicked);
         match user {
             Some(user) => self.recommender.request(user, hidden),

@@ -35,9 +35,16 @@ pub fn open_in(folder: &Path, name: &str) -> io::Result<File> {
     staged.map_or_else(|| File::open(folder.join(name)), Ok)
 }
 
+/// Waits until a file is on disk, where the file system can say. macOS's full flush is refused on network shares.
+fn sync(file: &File) -> io::Result<()> {
+    const APPLE_ENOTSUP: i32 = 45;
+    let is_refusal = |error: &io::Error| cfg!(target_vendor = "apple") && error.raw_os_error() == Some(APPLE_ENOTSUP);
+    file.sync_all().or_else(|error| if is_refusal(&error) { Ok(()) } else { Err(error) })
+}
+
 /// Makes renames within a folder durable. Windows has no such call, and its file systems journal them.
 fn sync_folder(path: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
+    if cfg!(unix) { sync(&File::open(path)?) } else { Ok(()) }
 }
 
 fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
@@ -102,7 +109,8 @@ impl Folder {
         if staging.join(JOURNAL).exists() {
             for entry in fs::read_dir(&staging)?.collect::<io::Result<Vec<_>>>()? {
                 if entry.file_name() != JOURNAL {
-                    fs::rename(entry.path(), self.path.join(entry.file_name()))?;
+                    // On some file systems macOS lists a `._` twin of each file, and moves it along with the file.
+                    unless_missing(fs::rename(entry.path(), self.path.join(entry.file_name())))?;
                 }
             }
             let journal = fs::read_to_string(staging.join(JOURNAL))?;
@@ -126,7 +134,7 @@ impl Change<'_> {
             fs::set_permissions(&staged, permissions)?;
             // Windows flushes only a file that is open for writing.
             let file = File::options().read(true).write(true).open(&staged)?;
-            file.sync_all()?;
+            sync(&file)?;
             hash_file(&file)
         };
         stage().map_err(Error::io(&self.folder.path.join(name)))

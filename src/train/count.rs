@@ -108,11 +108,11 @@ impl Selection {
     /// Paths blended with `learned`. `later` are the terms that [`Selection::recount`] kept.
     pub fn blend(&self, job: &Job, later: &[Counted], learned: Learned) -> Result<Trained> {
         let weighting = self.weigh(Some(&learned.vectors(0)?));
-        let fits = job.stages.learned(&job.plan.config);
+        let last_fit = job.stages.learned(&job.plan.config).len() - 1;
+        let counted = |index: usize| index.checked_sub(1).map_or(&self.counted, |at| &later[at]);
         let recommender = |index: usize| -> Result<Recommender> {
-            let Counted { terms, log } = index.checked_sub(1).map_or(&self.counted, |at| &later[at]);
-            let (_, trained_on) = fits[index.min(fits.len() - 1)];
-            let vectors = carried(&learned.vectors(index)?, &trained_on.pairs(job.split), log);
+            let Counted { terms, log } = counted(index);
+            let vectors = carried(&learned.vectors(index)?, &counted(index.min(last_fit)).log.likes.pairs, log);
             Ok(Recommender::new(terms.scorer(&weighting.weights, Some(vectors)), log.clone()))
         };
         let (served, evaluated) = job.stages.served_and_evaluated(recommender)?;

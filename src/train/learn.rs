@@ -147,7 +147,8 @@ impl Learning<'_> {
             _ => (panel.judge(self.gpu, self.paths), self.learner.settings.common().epochs),
         };
         observer.status("preparing the adapter", 0.0)?;
-        let mut fit = Fit::new(self.gpu, self.learner, self.data, Arc::new(stage.pairs(self.split)), judge, epochs)?;
+        let pairs = Arc::new(self.data.log(self.split, stage).likes.pairs);
+        let mut fit = Fit::new(self.gpu, self.learner, self.data, pairs, judge, epochs)?;
         match state.phases.get(index) {
             Some(progress) => fit.restore(progress.clone(), std::mem::take(&mut state.current))?,
             None => state.phases.push(Progress::default()),
