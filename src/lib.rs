@@ -1,4 +1,5 @@
-//! Trains graph recommenders (KGCL, CGCL, LightGCN, SGL and XSimGCL) on any GPU, and answers in your own ids.
+//! Trains graph recommenders and answers in your own ids: closed-form paths on the CPU, and learned models such as KGCL,
+//! CGCL and LightGCN on any GPU.
 //!
 //! ```
 //! use recgraph::run::Query;
@@ -14,8 +15,10 @@
 //! ```
 //!
 //! Most programs need three types: [`data::Dataset`], [`train::Config`] and [`run::Run`]. [`run::Trainer`] adds progress,
-//! checkpoints and the choice of adapter. A new model is a [`models::Model`] written in [`ops`].
+//! checkpoints and the choice of adapter. [`job`] updates and tunes runs, and [`report`] compares them. A new model
+//! is a [`models::Declaration`] written in [`ops`].
 
+#[doc(hidden)]
 pub mod bench;
 pub mod data;
 mod error;

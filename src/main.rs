@@ -9,5 +9,12 @@ fn main() -> std::process::ExitCode {
         // SAFETY: no other thread has started.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
     }
+    // wgpu panics when a device is lost. The library turns that into an error, so the panic need not be printed too.
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !recgraph::gpu::panic_is_caught() {
+            usual(panic);
+        }
+    }));
     cli::main()
 }

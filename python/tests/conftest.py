@@ -1,11 +1,19 @@
+import os
+import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import recgraph
 
-EXAMPLE = Path(__file__).parents[2] / "assets" / "example"
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "assets" / "example"
+PROGRAM = Path(os.environ.get("RECGRAPH", ROOT / "target" / "debug" / "recgraph"))
 QUICK = {"model": "lightgcn", "dim": 16, "epochs": 3, "progress": False}
+
+
+def command_line(*args):
+    return subprocess.run([PROGRAM, *map(str, args)], check=True, capture_output=True, text=True).stdout
 
 
 @pytest.fixture(scope="session")

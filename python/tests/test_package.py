@@ -1,7 +1,5 @@
 import json
-import os
 import signal
-import subprocess
 import threading
 
 import numpy as np
@@ -10,12 +8,7 @@ import polars as pl
 import pytest
 import recgraph
 import scipy.sparse
-from conftest import EXAMPLE, QUICK
-
-
-def command_line(*args):
-    program = os.environ.get("RECGRAPH", EXAMPLE.parents[1] / "target" / "debug" / "recgraph")
-    return subprocess.run([program, *map(str, args)], check=True, capture_output=True, text=True).stdout
+from conftest import EXAMPLE, QUICK, command_line
 
 
 def test_every_kind_of_input_gives_the_same_run(run, numbered, tmp_path):
@@ -83,7 +76,8 @@ def test_a_callback_sees_epochs_and_can_stop(capsys):
     run = recgraph.train("example", **settings, callback=lambda epoch: seen.append(epoch) or epoch["epoch"] == 2)
     assert seen == run.summary["history"]
     assert [epoch["epoch"] for epoch in seen] == [1, 2]
-    assert "epoch 2: loss" in capsys.readouterr().err
+    assert seen[0]["losses"]["bpr"] > 0
+    assert "an epoch; up to 50 epochs" in capsys.readouterr().err
     with pytest.raises(ZeroDivisionError):
         recgraph.train("example", **QUICK, callback=lambda _: 1 / 0)
 
@@ -100,6 +94,37 @@ def test_another_thread_runs_and_ctrl_c_stops_training(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         recgraph.train("example", **{**QUICK, "epochs": 20_000}, validation=0, out=tmp_path)
     assert (tmp_path / "checkpoint.json").exists()
+
+
+def test_notes_are_warnings_and_options_are_spelt_as_keywords(run, numbered):
+    with_gap = pd.concat([numbered.astype("Int64"), pd.DataFrame({"user": [None], "item": [3]}, dtype="Int64")])
+    with pytest.warns(recgraph.Note, match="left out") as caught:
+        recgraph.train(with_gap, model="paths", progress=False)
+    assert caught[0].filename == __file__
+    with pytest.warns(recgraph.Note, match="history=: skipped unknown items"):
+        assert run.recommend(history=[3, -1]) == run.recommend(history=[3])
+    with pytest.warns(recgraph.Note, match="unknown user `-1`.*fallback=True"):
+        assert list(run.recommend_many([5, -1])) == [5]
+    with pytest.raises(ValueError, match="user_column="):
+        recgraph.train(numbered.rename(columns={"user": "a"}).assign(b=numbered.user))
+
+
+def test_a_site_is_served_and_updated_from_frames(purchases, tmp_path):
+    books = pd.read_csv(EXAMPLE / "books.csv")
+    run = recgraph.train(purchases, items=books, model="paths", out=tmp_path, progress=False)
+    travel = set(books.iloc[:, 0][books.genre == "Travel"])
+    listed = run.recommend("ada", history=["B001"], where={"genre": "Travel"}, diversity=0.3)
+    assert (listed.source, len(listed)) == ("personal", 10)
+    assert {item for item, _ in listed} <= travel
+    lists = run.recommend_many(["ada", "nobody"], fallback=True)
+    assert [lists["ada"].source, lists["nobody"].source] == ["personal", "popular"]
+    assert run.similar_all(3)["B001"] == run.similar("B001", 3)
+    assert run.explain(None, run.recommend(history=["B001"])[0][0], history=["B001"])["rank"] == 1
+
+    with pytest.warns(recgraph.Note, match="predate an update"):
+        updated = recgraph.update(tmp_path, pd.DataFrame({"user": ["nobody"], "item": ["B001"]}))
+    assert updated.summary["updates"][0]["users"] == 1
+    assert updated.recommend("nobody") == recgraph.load(tmp_path).recommend(history=["B001"])
 
 
 def test_errors_are_ordinary_exceptions(run, tmp_path):

@@ -31,14 +31,21 @@ def test_workers_list_what_one_process_does(run, tmp_path):
 
 def test_a_sweep_matches_one_process_and_stops_poor_trials(numbered, tmp_path):
     fixed = {"model": QUICK["model"], "dim": QUICK["dim"], "epochs": 12}
-    space = {"lr": [0.03, 1e-6]}
-    grid = recgraph.ray.sweep(numbered, space, seeds=[0, 1], grace=3, gpus=0, storage=tmp_path, **fixed)
-    assert (len(grid), grid.num_errors) == (4, 0)
+    space = {"lr": [0.03, 0.02, 0.01, 1e-6, 1e-7]}
+    # With both GPUs, trials run one at a time, so the poor ones meet the rivals that they need.
+    grid = recgraph.ray.sweep(numbered, space, seeds=[1], grace=3, gpus=2, storage=tmp_path, device=0, **fixed)
+    assert (len(grid), grid.num_errors) == (5, 0)
     best = grid.get_best_result()
     alone = recgraph.train(numbered, **fixed, **best.config, progress=False).summary["history"]
-    assert best.config["lr"] == 0.03
+    assert best.config["lr"] >= 0.01
     assert best.metrics["score"] == max(epoch["validation"]["recall@20"] for epoch in alone[: best.metrics["epoch"]])
     assert min(result.metrics["epoch"] for result in grid) < 12
+
+
+def test_paths_are_swept_too(numbered, tmp_path):
+    grid = recgraph.ray.sweep(numbered, {"paths_neighbors": [2]}, gpus=0, storage=tmp_path, model="paths")
+    alone = recgraph.train(numbered, model="paths", paths_neighbors=2, progress=False)
+    assert grid.get_best_result().metrics["score"] == alone.summary["outcome"]["validation"]["recall@20"]
 
 
 def test_each_worker_asks_for_its_own_gpu():

@@ -94,6 +94,22 @@ pub struct DataOptions {
     pub exact_ids: bool,
 }
 
+impl DataOptions {
+    /// These options with every switch for plainer reading on, which is how data was read for runs in format 1.
+    pub(crate) fn plain(self) -> DataOptions {
+        DataOptions {
+            no_unbought: true,
+            no_title_words: true,
+            no_price_bands: true,
+            whole_values: true,
+            no_returns: true,
+            exact_ids: true,
+            event_column: self.event_column.or(Some("none".into())),
+            ..self
+        }
+    }
+}
+
 #[cfg(feature = "cli")]
 const DATA: &str = "Data";
 #[cfg(feature = "cli")]

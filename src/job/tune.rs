@@ -257,6 +257,7 @@ impl Bench<'_> {
         let panel = Panel::new(self.split, &plan.config.cutoffs);
         let pairs = Arc::new(self.data.log(self.split, Stage::Train).likes.pairs);
         let mut fit = Fit::new(&gpu, learner, self.data, pairs, panel.judge(&gpu, paths), common.epochs)?;
+        paths.map(|paths| paths.start(&mut fit, common.dim)).transpose()?;
         loop {
             let task = format!("trial {}, epoch {}/{}", trial.trial, fit.progress.0.len() + 1, common.epochs);
             match fit.advance(|done| observer.status(&task, done)) {

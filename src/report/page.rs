@@ -74,7 +74,8 @@ impl Run {
         };
         let beside = |name: &str| {
             let interval = outcome.interval.get(name).map(|half| format!("± {half:.4}; "));
-            let trending = outcome.trending.as_ref().and_then(|it| it.get(name)).map(|it| format!(", of late {it:.4}"));
+            let trending =
+                outcome.trending.as_ref().and_then(|it| it.get(name)).map(|it| format!(", trending {it:.4}"));
             let popularity = outcome.popularity.get(name).unwrap_or(0.0);
             format!("{}popularity {popularity:.4}{}", interval.unwrap_or_default(), trending.unwrap_or_default())
         };
@@ -106,7 +107,7 @@ impl Run {
             let name = relation.map(String::from).or(evidence).unwrap_or_else(|| part.kind.clone());
             [name, format!("{:.0}%", 100.0 * part.share), format!("{:+.4}", part.gain)]
         };
-        let about = "Its share of the score, and the validation recall that it adds to all the others.";
+        let about = "Its share of the score, and the validation recall that is lost without it. Rows can overlap.";
         let part = |(title, head, parts): (&str, &str, Vec<_>)| {
             let body = table(&[head, "Share", "Recall added"], parts.iter().copied().map(row));
             if parts.is_empty() { String::new() } else { section(title, about, &body) }
@@ -176,9 +177,10 @@ impl Run {
     }
 
     fn samples(&self) -> Result<String> {
-        let users = self.users().len();
-        let rows = (0..users).step_by(users.div_ceil(SAMPLE_USERS)).map(|user| {
-            let (id, has) = (self.users().name(user as u32), self.served.log.likes.pairs.of(user as u32));
+        let likes = &self.served.log.likes.pairs;
+        let users: Vec<_> = (0..likes.users() as u32).filter(|&user| !likes.of(user).is_empty()).collect();
+        let rows = users.iter().step_by(users.len().div_ceil(SAMPLE_USERS).max(1)).map(|&user| {
+            let (id, has) = (self.users().name(user), likes.of(user));
             let has: Vec<_> =
                 has.iter().step_by(has.len().div_ceil(SAMPLE_ITEMS).max(1)).map(|&item| self.label(item)).collect();
             let list = self.recommend(id, &Query::top(SAMPLE_ITEMS))?;

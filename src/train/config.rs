@@ -148,17 +148,7 @@ impl Config {
 
     /// A config from format 1, with the data read and split as it was then.
     fn migrated(self) -> Config {
-        let data = DataOptions {
-            no_unbought: true,
-            no_title_words: true,
-            no_price_bands: true,
-            whole_values: true,
-            no_returns: true,
-            exact_ids: true,
-            event_column: self.data.event_column.or(Some("none".into())),
-            ..self.data
-        };
-        Config { data, is_format_1: true, ..self }
+        Config { data: self.data.plain(), is_format_1: true, ..self }
     }
 
     /// As TOML.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::carry::carried;
 use super::events::Observer;
-use super::{Job, Learned, Plan, Recommender, Trained};
+use super::{Fit, Job, Learned, Plan, Recommender, Trained};
 use crate::Result;
 use crate::data::{Dataset, Log, Split, Stage};
 use crate::paths::{Contribution, Fitter, Terms, Weights};
@@ -66,6 +66,12 @@ impl Selection {
     /// The validation recall of paths, blended with `learned` if there is any.
     pub fn recall(&self, learned: Option<&Vectors>) -> Option<f64> {
         self.fitter.as_ref().map(|fitter| fitter.fit(learned).recall)
+    }
+
+    /// Starts `fit` from the spectrum, which spares it the epochs in which it would learn the broad structure.
+    pub fn start(&self, fit: &mut Fit, dim: usize) -> Result<()> {
+        let (users, items) = self.counted.terms.spectral_start(&self.counted.log, dim);
+        fit.start_from(&users, &items)
     }
 
     /// A validation recall under its usual name.

@@ -53,6 +53,7 @@ pub fn duration(seconds: f64) -> String {
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "events are passed by reference, and the large one comes once")]
 pub enum Event {
     /// The data's size, after splitting.
     Data(Counts),

@@ -151,7 +151,10 @@ impl Learning<'_> {
         let mut fit = Fit::new(self.gpu, self.learner, self.data, pairs, judge, epochs)?;
         match state.phases.get(index) {
             Some(progress) => fit.restore(progress.clone(), std::mem::take(&mut state.current))?,
-            None => state.phases.push(Progress::default()),
+            None => {
+                self.paths.map(|paths| paths.start(&mut fit, self.learner.settings.common().dim)).transpose()?;
+                state.phases.push(Progress::default());
+            }
         }
 
         let later_fits = self.stages.len() - index - 1;

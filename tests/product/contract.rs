@@ -1,5 +1,6 @@
 //! What every scorer must do.
 
+use rand::RngExt;
 use rand::seq::SliceRandom;
 use recgraph::data::{Dataset, Stage, Triple, example, generate, rng};
 use recgraph::gpu::Profile;
@@ -138,8 +139,13 @@ fn refitting_changes_only_what_it_should() {
 }
 
 #[test]
-fn default_patience_outlasts_xsimgcls_dip_on_dense_data() {
-    let data = generate(300, 200, 20_000, 0, 5);
+fn default_patience_outlasts_xsimgcls_early_dip() {
+    // Popularity gives a good first epoch. Contrast then undoes that, before the five tastes are learnt.
+    let mut rng = rng(1, &[]);
+    let chance = |user: u32, item: u32| (if item % 5 == user % 5 { 36.0 } else { 6.0 } / f64::from(25 + item)).min(1.0);
+    let all = (0..300).flat_map(|user| (0..200).map(move |item| (user, item)));
+    let pairs = all.filter(|&(user, item)| rng.random_bool(chance(user, item)));
+    let data = Dataset::from_pairs(pairs.map(|(user, item)| (user.to_string(), item.to_string()))).unwrap();
     let run = train(&data, &Config { refit: Some(false), ..Config::model("xsimgcl").set("dim", 16) });
     let scores: Vec<_> = run.summary.history.0.iter().map(|epoch| epoch.score().unwrap()).collect();
     // The longest wait for a better epoch, on the way to the best one.

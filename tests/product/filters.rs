@@ -26,7 +26,7 @@ fn saved() -> Shell {
 #[test]
 fn a_click_moves_a_known_users_list_and_unknown_items_are_reported() {
     for run in [&*RUN, &train(&PLANTED, &small("lightgcn", 10))] {
-        let history = ["i5", "i15", "i25", "nothing"].map(String::from);
+        let history = ["i5", "i15", "i25", "i35", "i45", "i55", "nothing"].map(String::from);
         let list = |history| run.list(&Person { user: Some("u3"), history }, &Query::top(200)).unwrap();
         let (before, after) = (list(&[]), list(&history));
         assert_eq!(after.skipped, ["nothing"]);
@@ -34,7 +34,7 @@ fn a_click_moves_a_known_users_list_and_unknown_items_are_reported() {
         let of_kind = |list: &recgraph::run::List, kind| {
             list.items[..20].iter().filter(|it| number(it.item) % 10 == kind).count()
         };
-        assert!(of_kind(&after, 5) > of_kind(&before, 5) + 3 && of_kind(&after, 3) > 0);
+        assert!(of_kind(&after, 5) > of_kind(&before, 5) + 3 && of_kind(&after, 3) > 0, "{after:?}");
     }
 }
 

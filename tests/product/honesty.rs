@@ -15,8 +15,8 @@ fn news() -> String {
     let mut rng = rng(3, &[]);
     let mut rows = String::from("user,item,time\n");
     for day in 0..40 {
-        for user in (0..300).filter(|_| rng.random_bool(0.2)).collect::<Vec<_>>() {
-            for story in (0..12).filter(|_| rng.random_bool(0.5)).collect::<Vec<_>>() {
+        for user in (0..600).filter(|_| rng.random_bool(0.04)).collect::<Vec<_>>() {
+            for story in (0..20).filter(|_| rng.random_bool(0.6)).collect::<Vec<_>>() {
                 rows +=
                     &format!("u{user},s{day}-{story},{}\n", 1_700_000_000 + 86_400 * day + rng.random_range(0..3600));
             }

@@ -53,9 +53,9 @@ impl Dataset {
         Dataset::from_tables(path.into(), None, None, None, None, options)
     }
 
-    /// [`example`], which refuses any `options` but the defaults.
+    /// [`example`], which refuses any `options` that would read it differently.
     pub fn example(options: &DataOptions) -> Result<Dataset> {
-        let plain = *options == DataOptions::default();
+        let plain = options.clone().plain() == DataOptions::default().plain();
         plain.then(example).ok_or_else(|| Error::setting("the built-in example takes no data options"))
     }
 
