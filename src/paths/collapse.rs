@@ -72,7 +72,7 @@ impl Terms {
         let gain = |(item, &new): (usize, &bool)| {
             let known = !new || !self.facts.of_item.of(item as u32).is_empty();
             let exponent: f32 = self.traits.row(item).iter().zip(&exponents).map(|(value, by)| value * by).sum();
-            if known && group.scores(new) { exponent.min(MOST_EXPONENT).exp() } else { 0.0 }
+            if known && group.scores(new) { exponent.clamp(-MOST_EXPONENT, MOST_EXPONENT).exp() } else { 0.0 }
         };
         Weighted { terms, gains: self.new.iter().enumerate().map(gain).collect() }
     }

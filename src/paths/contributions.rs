@@ -3,10 +3,11 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::features::Sample;
 use super::items::Trait;
 use super::term::{Group, Path, Term};
 use super::{Fitter, Weights};
-use crate::score::{Scored, Vectors};
+use crate::score::Vectors;
 
 /// What some terms do for the lists of held-out users.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,9 +74,7 @@ impl Fitter {
         subsets.extend((0..self.relations.len()).filter(|&class| self.relations[class].is_some()).map(Subset::Class));
         subsets.retain(|&subset| regression.terms.iter().any(|term| has_term(subset, term)));
 
-        let lists = self.lists(&regression, &regression.point(weights, None));
-        let recall = self.recall(&lists);
-        let contribution = |subset: Subset| {
+        let without = |&subset: &Subset| {
             let mut rest = weights.clone();
             for term in regression.terms {
                 if has_term(subset, term) {
@@ -85,15 +84,32 @@ impl Fitter {
                     rest.0.insert(term.group.gain_name(which), 0.0);
                 }
             }
-            let point = regression.point(&rest, None);
-            let share = |(at, list): (usize, &Vec<Scored>)| {
-                let scores = regression.scores(at, &point);
-                let whole: f32 = list.iter().map(|entry| entry.score).sum();
-                let left: f32 = list.iter().map(|entry| scores[entry.item as usize]).sum();
-                [f64::from(whole - left), f64::from(whole)]
+            regression.point(&rest, None)
+        };
+        let (point, others) = (regression.point(weights, None), subsets.iter().map(without).collect::<Vec<_>>());
+        let outcomes = |(at, sample): (usize, &Sample)| -> Vec<Outcome> {
+            let scores = regression.scores(at, &point, &others);
+            let mut list: Vec<_> = (0..sample.items.len()).filter(|&at| sample.real[at]).collect();
+            if list.len() > self.k {
+                list.select_nth_unstable_by(self.k, |&a, &b| scores[0][b].total_cmp(&scores[0][a]));
+                list.truncate(self.k);
+            }
+            let outcome = |scores: &Vec<f32>| Outcome {
+                listed: list.iter().map(|&at| f64::from(scores[at])).sum(),
+                recall: sample.recall(scores, self.k),
             };
-            let shares: Vec<_> = lists.par_iter().enumerate().map(share).collect();
-            let [own, whole] = [0, 1].map(|at| shares.iter().map(|share| share[at]).sum::<f64>());
+            scores.iter().map(outcome).collect()
+        };
+        let mut totals = vec![Outcome::default(); 1 + subsets.len()];
+        for outcomes in self.samples.par_iter().enumerate().map(outcomes).collect::<Vec<_>>() {
+            for (total, outcome) in totals.iter_mut().zip(outcomes) {
+                total.listed += outcome.listed;
+                total.recall += outcome.recall;
+            }
+        }
+
+        let whole = totals[0];
+        let contribution = |(subset, rest): (Subset, &Outcome)| {
             let (kind, relation, evidence) = match subset {
                 Subset::Kind(kind) => (kind, None, None),
                 Subset::Recent => ("recent", None, None),
@@ -101,10 +117,19 @@ impl Fitter {
                 Subset::Evidence(events) => ("evidence", None, Some(events as usize - 1)),
                 Subset::Class(class) => ("relation", self.relations[class], None),
             };
-            let share = if whole > 0.0 { own / whole } else { 0.0 };
-            let gain = recall - self.recall(&self.lists(&regression, &point));
+            let share = if whole.listed > 0.0 { 1.0 - rest.listed / whole.listed } else { 0.0 };
+            let gain = (whole.recall - rest.recall) / self.users as f64;
             Contribution { kind: kind.into(), relation, evidence, share, gain }
         };
-        subsets.into_iter().map(contribution).collect()
+        subsets.into_iter().zip(&totals[1..]).map(contribution).collect()
     }
+}
+
+/// How some weights do.
+#[derive(Clone, Copy, Default)]
+struct Outcome {
+    /// The sum of their scores for the items that the whole weights list.
+    listed: f64,
+    /// The sum of the recalls of their own lists.
+    recall: f64,
 }

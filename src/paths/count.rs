@@ -15,7 +15,7 @@ use crate::score::{Lens, Scorer, add_scaled, lengthened};
 use crate::{Result, Tensor};
 
 /// The most values in the spectrum's table, and the most neighbours of all items together. They keep memory to a few
-/// GiB on catalogues of millions, and with the default sizes do not bind below 300,000 items.
+/// GiB on catalogues of millions, and with the default sizes do not bind below 100,000 items.
 const MOST_VALUES: usize = 3 << 26;
 const MOST_NEIGHBOURS: usize = 1 << 26;
 /// How many users' histories are kept, to measure the scale of each kind of term.
@@ -32,7 +32,7 @@ pub struct Size {
 
 impl Default for Size {
     fn default() -> Size {
-        Size { spectrum: 256, neighbours: 200 }
+        Size { spectrum: 256, neighbours: 300 }
     }
 }
 

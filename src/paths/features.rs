@@ -8,7 +8,7 @@ use super::term::{Group, MASS_SOURCE, Path, Term, count};
 use crate::Tensor;
 use crate::data::{History, Pairs};
 use crate::rank::dot;
-use crate::score::{Blend, Reading, Scored, add_scaled};
+use crate::score::{Blend, Reading, Scored, add_rows, add_scaled};
 
 /// How many new items are among a user's candidates.
 const NEW_CANDIDATES: usize = 40;
@@ -36,9 +36,39 @@ pub(super) struct Sample {
 }
 
 impl Sample {
+    /// The share of the user's held-out items among the real candidates with the `k` best `scores`.
+    pub fn recall(&self, scores: &[f32], k: usize) -> f64 {
+        let above = |at: usize| {
+            let count = |range: Range<usize>, floor: f32| -> u32 {
+                let each = scores[range.clone()].iter().zip(&self.real[range]);
+                each.map(|(&score, &real)| u32::from(real & (score >= floor))).sum()
+            };
+            count(0..at, scores[at]) + count(at..scores.len(), scores[at].next_up())
+        };
+        let hits = (0..scores.len()).filter(|&at| self.wanted[at] > 0.0 && self.real[at] && (above(at) as usize) < k);
+        hits.map(|at| f64::from(self.wanted[at])).sum()
+    }
+
     /// The candidates that a group scores.
     pub fn range(&self, group: Group) -> Range<usize> {
         (if group.scores(false) { 0 } else { self.old })..(if group.scores(true) { self.items.len() } else { self.old })
+    }
+}
+
+/// A user's old candidates.
+pub(super) struct Candidates {
+    pub items: Vec<u32>,
+    /// One over the mean of their first scores.
+    scale: f32,
+}
+
+impl Candidates {
+    pub fn new(list: &[Scored]) -> Candidates {
+        let size = list.iter().map(|entry| entry.score.abs()).sum::<f32>() / list.len() as f32;
+        Candidates {
+            items: list.iter().map(|entry| entry.item).collect(),
+            scale: if size > 1e-6 { size.recip() } else { 1.0 },
+        }
     }
 }
 
@@ -83,8 +113,9 @@ impl<'a> Sampler<'a> {
         Sampler { terms, newcomers, places: vec![0; terms.items()], by_fact: vec![0.0; terms.facts.keys.len()] }
     }
 
-    /// `best` are the user's old candidates, with rough scores. `None` if no candidate is `held_out`.
-    pub fn sample(&mut self, user: u32, history: &History, best: &[Scored], held_out: &[u32]) -> Option<Sample> {
+    /// `None` if no candidate is `held_out`.
+    pub fn sample(&mut self, user: u32, history: &History, old: &Candidates, held_out: &[u32]) -> Option<Sample> {
+        let Candidates { items: ref best, scale } = *old;
         let Sampler { terms, newcomers, .. } = *self;
         let reading = Reading::new(history, &terms.lenses, terms.items());
         let candidate = |item, at, rows: &'a Tensor, traits: &'a Tensor| Candidate {
@@ -92,7 +123,7 @@ impl<'a> Sampler<'a> {
             row: rows.row(at),
             traits: traits.row(at),
         };
-        let old = best.iter().map(|best| candidate(best.item, best.item as usize, &terms.spectrum, &terms.traits));
+        let old = best.iter().map(|&item| candidate(item, item as usize, &terms.spectrum, &terms.traits));
         let new = self.best_newcomers(&reading).into_iter();
         let new = new.map(|at| candidate(newcomers.items[at], at, &newcomers.spectrum, &newcomers.traits));
         let candidates: Vec<_> = old.chain(new).collect();
@@ -100,7 +131,7 @@ impl<'a> Sampler<'a> {
         let items: Vec<u32> = candidates.iter().map(|candidate| candidate.item).collect();
         let share = |item| f32::from(held_out.binary_search(item).is_ok()) / held_out.len() as f32;
         let wanted: Vec<f32> = items.iter().map(share).collect();
-        let size = best.iter().map(|best| best.score.abs()).sum::<f32>() / best.len() as f32;
+
         if wanted.iter().all(|&share| share == 0.0) {
             return None;
         }
@@ -114,11 +145,11 @@ impl<'a> Sampler<'a> {
             wanted,
             columns: Vec::new(),
             traits: (0..terms.traits.width).map(traits).collect(),
-            scale: if size > 1e-6 { size.recip() } else { 1.0 },
+            scale,
             sizes: Blend::sizes(&terms.strengths, &reading),
         };
 
-        (1..).zip(best).for_each(|(place, best)| self.places[best.item as usize] = place);
+        (1..).zip(best).for_each(|(place, &item)| self.places[item as usize] = place);
         let fitted = &terms.list[..terms.list.partition_point(|term| term.group != Group::Learned)];
         for same in fitted.chunk_by(|a, b| (a.group, a.lens, a.source) == (b.group, b.lens, b.source)) {
             let Term { group, lens, source, .. } = same[0];
@@ -135,7 +166,7 @@ impl<'a> Sampler<'a> {
                 Path::Count { .. } | Path::Size(_) => self.counts(same, &reading, sample.scale, candidates),
             });
         }
-        best.iter().for_each(|best| self.places[best.item as usize] = 0);
+        best.iter().for_each(|&item| self.places[item as usize] = 0);
         Some(sample)
     }
 
@@ -206,7 +237,7 @@ impl<'a> Sampler<'a> {
     fn through_spectrum(&self, terms: &[Term], sources: &[(usize, f32)], candidates: &[Candidate]) -> Vec<Vec<f32>> {
         let table = &self.terms.spectrum;
         let mut sum = vec![0.0; table.width];
-        sources.iter().for_each(|&(item, weight)| add_scaled(&mut sum, weight, table.row(item)));
+        add_rows(&mut sum, table, sources.iter().copied());
         let column = |term: &Term| {
             let Path::Band(band) = term.path else { unreachable!("a group has one kind of path") };
             // A dot product takes whole eights of columns, so the band is padded with zeros.

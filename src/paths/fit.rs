@@ -4,24 +4,27 @@ use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
 use super::collapse::unit_of;
-use super::features::{Newcomers, Sample, Sampler};
+use super::features::{Candidates, Newcomers, Sample, Sampler};
 use super::items::Trait;
 use super::progress::{Watch, in_waves, stage};
 use super::regression::Regression;
 use super::term::{Group, Term};
 use super::{Terms, Weights};
 use crate::Result;
-use crate::data::{Knowledge, Log, Pairs, rng};
+use crate::data::{History, Knowledge, Log, Pairs, rng};
 use crate::rank::dot;
 use crate::score::{Ask, Lens, Scored, Subject, Vectors, length, lengthened};
 
 /// Keeps this file's generator apart from others.
 const STREAM: u64 = 302;
+/// The most users in the first fit, and in the second.
+const FIRST_USERS: usize = 800;
 const MOST_USERS: usize = 4000;
 /// The fewest old candidates of a user.
-const CANDIDATES: usize = 256;
+const CANDIDATES: usize = 100;
 /// Users in one task.
-const TASK: usize = 48;
+
+const TASK: usize = 24;
 /// With fewer held-out pairs than this on new items, some old items also pose as new: a fifth, up to `MOST_POSING`.
 const NEW_PAIRS: usize = 300;
 const MOST_POSING: usize = 2000;
@@ -41,9 +44,9 @@ pub struct Fitted {
 pub struct Fitter {
     /// The users who have a held-out item among their candidates.
     pub(super) samples: Vec<Sample>,
-    /// How many users were drawn, with or without one.
-    users: usize,
-    k: usize,
+    /// How many users were drawn, with or without one; at least 1.
+    pub(super) users: usize,
+    pub(super) k: usize,
     terms: Vec<Term>,
     traits: Vec<Trait>,
     pub(super) lenses: Vec<Lens>,
@@ -85,31 +88,11 @@ impl Fitter {
         }
         let newcomers = Newcomers::new(terms, newcomers);
 
+        let users: Vec<_> = users.into_iter().map(|user| (user, log.history(user))).collect();
         let fixed = Weights::fixed(terms);
-        watch(0.05)?;
-        let rough = terms.scorer(&fixed, None);
-        let is_old: Vec<bool> = terms.new.iter().map(|new| !new).collect();
-        let sample = |users: &[u32]| -> Vec<Sample> {
-            let histories: Vec<_> = users.iter().map(|&user| log.history(user)).collect();
-            let each = || users.iter().copied().zip(&histories);
-            let ask =
-                |(user, history)| Ask { subject: Subject { user: None, history }, hidden: log.likes.pairs.of(user) };
-            let candidates = CANDIDATES.max(k.min(500) * 2);
-            let lists = rough.top_many(&each().map(ask).collect::<Vec<_>>(), candidates, Some(&is_old));
-            let mut sampler = Sampler::new(terms, &newcomers);
-            let samples = each().zip(lists);
-            samples
-                .filter_map(|((user, history), best)| sampler.sample(user, history, &best, held_out.of(user)))
-                .collect()
-        };
-        let mut samples = Vec::new();
-        let tasks = users.chunks(TASK).collect();
-        in_waves(tasks, 4, &mut stage(watch, 0.1..0.5), sample, |more| samples.extend(more))?;
-        drop(rough);
-
         let mut fitter = Fitter {
-            samples,
-            users: users.len(),
+            samples: Vec::new(),
+            users: users.len().max(1),
             k,
             terms: terms.list.clone(),
             traits: terms.trait_list.clone(),
@@ -119,10 +102,56 @@ impl Fitter {
             sharpness: None,
             fixed,
         };
-        let (alone, sharpness) = fitter.solve(None, &mut stage(watch, 0.5..1.0))?;
+        let is_old: Vec<bool> = terms.new.iter().map(|new| !new).collect();
+        let best = |weights: &Weights, watch: Watch| -> Result<Vec<Vec<Scored>>> {
+            let scorer = terms.scorer(weights, None);
+            let mut lists = Vec::new();
+            let list = |users: &[(u32, History)]| {
+                let asks: Vec<_> = users
+                    .iter()
+                    .map(|(user, history)| Ask {
+                        subject: Subject { user: None, history },
+                        hidden: log.likes.pairs.of(*user),
+                    })
+                    .collect();
+                scorer.top_many(&asks, CANDIDATES.max(2 * k.min(500)), Some(&is_old))
+            };
+            in_waves(users.chunks(TASK).collect(), 8, watch, list, |more| lists.extend(more))?;
+            Ok(lists)
+        };
+        let sample = |users: &[(u32, History)], candidates: &[Candidates], watch: Watch| -> Result<Vec<Sample>> {
+            let task = |(users, candidates): (&[(u32, History)], &[Candidates])| -> Vec<Sample> {
+                let mut sampler = Sampler::new(terms, &newcomers);
+                let each = users.iter().zip(candidates);
+                each.filter_map(|((user, history), old)| sampler.sample(*user, history, old, held_out.of(*user)))
+                    .collect()
+            };
+            let mut samples = Vec::new();
+            in_waves(users.chunks(TASK).zip(candidates.chunks(TASK)).collect(), 8, watch, task, |more| {
+                samples.extend(more)
+            })?;
+            Ok(samples)
+        };
+
+        // The fixed weights can miss much of what should be listed, so a first fit chooses the candidates anew.
+        let rough = best(&fitter.fixed, &mut stage(watch, 0.05..0.2))?;
+        let mut candidates: Vec<_> = rough.iter().map(|list| Candidates::new(list)).collect();
+        fitter.samples = sample(&users[..users.len().min(FIRST_USERS)], &candidates, &mut stage(watch, 0.2..0.25))?;
+        fitter.solve_alone(&mut stage(watch, 0.25..0.3))?;
+        for (candidates, list) in candidates.iter_mut().zip(best(&fitter.alone.weights, &mut stage(watch, 0.3..0.45))?)
+        {
+            candidates.items = list.iter().map(|entry| entry.item).collect();
+        }
+        fitter.samples = sample(&users, &candidates, &mut stage(watch, 0.45..0.7))?;
+        fitter.solve_alone(&mut stage(watch, 0.7..1.0))?;
         watch(1.0)?;
-        (fitter.alone, fitter.sharpness) = (alone, Some(sharpness));
         Ok(fitter)
+    }
+
+    fn solve_alone(&mut self, watch: Watch) -> Result<()> {
+        let (alone, sharpness) = self.solve(None, watch)?;
+        (self.alone, self.sharpness) = (alone, Some(sharpness));
+        Ok(())
     }
 
     /// The best weights for the terms, alone or blended with `learned`.
@@ -137,7 +166,9 @@ impl Fitter {
         let regression = self.regression(learned);
         let prior = regression.point(&self.fixed, None);
         let (point, loss) = regression.solve(regression.point(&self.alone.weights, self.sharpness), &prior, watch)?;
-        let recall = self.recall(&self.lists(&regression, &point));
+        let hits = |(at, sample): (usize, &Sample)| sample.recall(&regression.scores(at, &point, &[])[0], self.k);
+        let hits: Vec<f64> = self.samples.par_iter().enumerate().map(hits).collect();
+        let recall = hits.iter().fold(0.0, |sum, hits| sum + hits) / self.users as f64;
         let (weights, sharpness) = regression.weights(&point);
         Ok((Fitted { weights, recall, loss }, sharpness))
     }
@@ -159,27 +190,5 @@ impl Fitter {
             sample.sizes.iter().map(|size| scores.iter().map(|score| size * score).collect()).collect()
         };
         Regression::new(&self.samples, self.samples.par_iter().map(columns).collect(), &self.terms, &self.traits)
-    }
-
-    /// Each sample's best `k` real candidates, in no order. They are named by their places among the candidates.
-    pub(super) fn lists(&self, regression: &Regression, point: &[f64]) -> Vec<Vec<Scored>> {
-        let list = |(at, sample): (usize, &Sample)| {
-            let scored = (0..).zip(regression.scores(at, point)).map(|(item, score)| Scored { item, score });
-            let mut list: Vec<_> = scored.filter(|entry| sample.real[entry.item as usize]).collect();
-            if list.len() > self.k {
-                list.select_nth_unstable_by(self.k, Scored::best_first);
-            }
-            list[..self.k.min(list.len())].to_vec()
-        };
-        self.samples.par_iter().enumerate().map(list).collect()
-    }
-
-    pub(super) fn recall(&self, lists: &[Vec<Scored>]) -> f64 {
-        let hits = self
-            .samples
-            .iter()
-            .zip(lists)
-            .flat_map(|(sample, list)| list.iter().map(|entry| f64::from(sample.wanted[entry.item as usize])));
-        hits.fold(0.0, |sum, hit| sum + hit) / self.users.max(1) as f64
     }
 }

@@ -16,10 +16,14 @@ use crate::score::Rows;
 const MOST_ITEMS: usize = 1000;
 /// About how many paths one task counts.
 const TASK: usize = 1 << 21;
-/// The layers are `d_i^-¼ Σ_v d_v^-a` over the common users v, for a = 0, ½ and 1.
-pub(super) const LAYERS: usize = 3;
-/// The layer that chooses the neighbours.
+/// With `S(a) = Σ_v d_v^-a` over the users v of both j and i, the layers are `d_i^-¼` times `S(0)`, `S(½)`, `S(1)` and
+/// `d_j^¼ √S(1)`. The root favours an item that many items of a history lead to over one that a few lead to strongly.
+pub(super) const LAYERS: usize = 4;
+pub(super) const LAYER_NAMES: [&str; LAYERS] = ["a=0", "a=0.5", "a=1", "root of a=1"];
+/// The layer that stands for all of them where there is room for only one.
 pub(super) const LEADING: usize = 1;
+/// The layer that chooses the neighbours.
+const CHOOSING: usize = 2;
 
 pub(super) struct Neighbours {
     /// From each item to its neighbours.
@@ -89,8 +93,8 @@ pub(super) fn transposed(pairs: &Pairs, columns: usize) -> Pairs {
 struct Counter<'a> {
     by_user: &'a Pairs,
     by_item: Pairs,
-    /// What a path through each user adds to each layer, padded for SIMD.
-    user_weights: Vec<[f32; 4]>,
+    /// What a path through each user adds to each layer.
+    user_weights: Vec<[f32; LAYERS]>,
     item_weights: Vec<f32>,
     most: usize,
 }
@@ -111,7 +115,7 @@ impl Counter<'_> {
     }
 
     fn count(&self, items: Range<u32>) -> Rows {
-        let mut sums = vec![[0.0f32; 4]; self.item_weights.len()];
+        let mut sums = vec![[0.0f32; LAYERS]; self.item_weights.len()];
         let mut reached = vec![0; sums.len() + 1];
         let mut ranked: Vec<u64> = Vec::new();
         let mut rows = Rows::new(LAYERS);
@@ -129,7 +133,7 @@ impl Counter<'_> {
             }
 
             // Positive floats sort as their bits do. The best come first, and among equals the lower index.
-            let worth = |other: u32| sums[other as usize][LEADING] * self.item_weights[other as usize];
+            let worth = |other: u32| sums[other as usize][CHOOSING] * self.item_weights[other as usize];
             let others = reached[..count].iter().filter(|&&other| other != item);
             ranked.clear();
             ranked.extend(others.map(|&other| u64::from(!worth(other).to_bits()) << 32 | u64::from(other)));
@@ -138,10 +142,12 @@ impl Counter<'_> {
                 ranked.truncate(self.most);
             }
             for other in ranked.iter().map(|&key| key as u32) {
-                rows.push(other, &sums[other as usize].map(|sum| sum * self.item_weights[other as usize])[..LAYERS]);
+                let mut layers = sums[other as usize];
+                layers[3] = layers[2].sqrt() / self.item_weights[item as usize];
+                rows.push(other, &layers.map(|layer| layer * self.item_weights[other as usize]));
             }
             rows.end_row();
-            reached[..count].iter().for_each(|&other| sums[other as usize] = [0.0; 4]);
+            reached[..count].iter().for_each(|&other| sums[other as usize] = [0.0; LAYERS]);
         }
         rows
     }

@@ -18,7 +18,7 @@ use super::items::Trait;
 use super::progress::Watch;
 use super::term::{Group, Term};
 use crate::Result;
-use crate::score::add_scaled;
+use crate::score::{add_scaled, vectorised};
 
 /// Samples in one task. Sums are made task by task, so that they do not depend on the number of threads.
 const TASK: usize = 64;
@@ -31,7 +31,7 @@ const SHARPNESS: f64 = 2.0;
 const WEIGHT_PRIOR: f64 = 10.0;
 const EXPONENT_PRIOR: f64 = 20.0;
 /// The part of the pull that grows with the users.
-const RIDGE: f64 = 0.002;
+const RIDGE: f64 = 0.0005;
 
 /// The unknowns, in one vector: each term's weight, each group's exponents, and the logarithm of the sharpness.
 pub(super) type Point = Vec<f64>;
@@ -52,6 +52,24 @@ struct Block {
     exponents: Range<usize>,
     /// The means of the traits. Gains are taken about them, so that an exponent hardly changes the group's size.
     centre: Vec<f32>,
+}
+
+/// A group's gain and score for each candidate that it scores.
+struct Part {
+    gains: Vec<f32>,
+    scores: Vec<f32>,
+}
+
+/// `e^x`, to five digits and within `e^±MOST_EXPONENT`. Unlike the standard library's, it is vectorised in a loop.
+#[inline(always)]
+fn exp(x: f32) -> f32 {
+    // Adding this leaves a float's nearest whole number in its lowest bits.
+    const SHIFT: f32 = (3 << 22) as f32;
+    let x = x.clamp(-MOST_EXPONENT, MOST_EXPONENT);
+    let shifted = x * std::f32::consts::LOG2_E + SHIFT;
+    let r = x - (shifted - SHIFT) * std::f32::consts::LN_2;
+    let series = 1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * (1.0 / 24.0 + r * (1.0 / 120.0)))));
+    f32::from_bits(series.to_bits().wrapping_add(shifted.to_bits() << 23))
 }
 
 /// The loss, and what a step needs.
@@ -136,28 +154,53 @@ impl<'a> Regression<'a> {
         for (&by, values) in exponents.iter().zip(&sample.traits) {
             add_scaled(&mut gains, by as f32, &values[range.clone()]);
         }
-        gains.iter_mut().for_each(|gain| *gain = gain.min(MOST_EXPONENT).exp());
+        for gain in &mut gains {
+            *gain = exp(*gain);
+        }
         gains
     }
 
-    /// The score of each of a sample's candidates. `each` is shown every group's gains and its part of the scores.
-    #[inline(always)]
-    fn scores_with(&self, at: usize, point: &[f64], mut each: impl FnMut(Vec<f32>, Vec<f32>)) -> Vec<f32> {
-        let sample = &self.samples[at];
-        let mut scores = vec![0.0; sample.items.len()];
-        for block in &self.groups {
-            let gains = self.gains(sample, block, point);
-            let mut part = vec![0.0; gains.len()];
-            block.terms.clone().for_each(|term| add_scaled(&mut part, point[term] as f32, self.column(at, term)));
-            part.iter_mut().zip(&gains).for_each(|(value, gain)| *value *= gain);
-            add_scaled(&mut scores[sample.range(block.group)], 1.0, &part);
-            each(gains, part);
-        }
-        scores
+    /// A group's gains for a sample, and its part of the scores.
+    fn part(&self, at: usize, block: &Block, point: &[f64]) -> Part {
+        vectorised(
+            #[inline(always)]
+            || {
+                let gains = self.gains(&self.samples[at], block, point);
+                let mut scores = vec![0.0; gains.len()];
+                for term in block.terms.clone() {
+                    add_scaled(&mut scores, point[term] as f32, self.column(at, term));
+                }
+                scores.iter_mut().zip(&gains).for_each(|(score, gain)| *score *= gain);
+                Part { gains, scores }
+            },
+        )
     }
 
-    pub fn scores(&self, sample: usize, point: &[f64]) -> Vec<f32> {
-        self.scores_with(sample, point, |_, _| ())
+    /// The scores of a sample's candidates at a point, and the parts that they are the sum of.
+    fn parts(&self, at: usize, point: &[f64]) -> (Vec<f32>, Vec<Part>) {
+        let parts: Vec<_> = self.groups.iter().map(|block| self.part(at, block, point)).collect();
+        let mut scores = vec![0.0; self.samples[at].items.len()];
+        for (block, part) in self.groups.iter().zip(&parts) {
+            add_scaled(&mut scores[self.samples[at].range(block.group)], 1.0, &part.scores);
+        }
+        (scores, parts)
+    }
+
+    /// The scores of a sample's candidates at `point`, followed by those at each of `others`. Only the groups in which
+    /// they differ from `point` cost time.
+    pub fn scores(&self, at: usize, point: &[f64], others: &[Point]) -> Vec<Vec<f32>> {
+        let (scores, parts) = self.parts(at, point);
+        let mut all = vec![scores; 1 + others.len()];
+        for (scores, other) in all[1..].iter_mut().zip(others) {
+            for (block, part) in self.groups.iter().zip(&parts) {
+                if block.terms.clone().chain(block.exponents.clone()).any(|at| other[at] != point[at]) {
+                    let scores = &mut scores[self.samples[at].range(block.group)];
+                    add_scaled(scores, -1.0, &part.scores);
+                    add_scaled(scores, 1.0, &self.part(at, block, other).scores);
+                }
+            }
+        }
+        all
     }
 
     /// Each unknown's precision in the prior. A weight's follows the size of its term, so no term's scale matters.
@@ -243,7 +286,7 @@ impl<'a> Regression<'a> {
         });
         let task = |first: usize| {
             let mut sums = Sums::new(&active, size);
-            pulp::Arch::new().dispatch(
+            vectorised(
                 #[inline(always)]
                 || {
                     for sample in first..self.samples.len().min(first + TASK) {
@@ -267,14 +310,13 @@ impl<'a> Regression<'a> {
     #[inline(always)]
     fn add_sample(&self, at: usize, point: &[f64], sums: &mut Sums) {
         let sample = &self.samples[at];
-        let mut groups = Vec::with_capacity(self.groups.len());
-        let scores = self.scores_with(at, point, |gains, part| groups.push((gains, part)));
+        let (scores, parts) = self.parts(at, point);
         let sharpness = point[point.len() - 1].exp() as f32;
         let roots: Vec<f32> = scores.iter().map(|score| (1.0 + score * score).sqrt()).collect();
         let logit = |(score, root): (&f32, &f32)| sharpness * (score.abs() + root).ln().copysign(*score);
         let logits: Vec<f32> = scores.iter().zip(&roots).map(logit).collect();
         let most = logits.iter().copied().fold(f32::MIN, f32::max);
-        let mut shares: Vec<f32> = logits.iter().map(|logit| (logit - most).max(-40.0).exp()).collect();
+        let mut shares: Vec<f32> = logits.iter().map(|logit| exp(logit - most)).collect();
         let (partition, total) = (shares.iter().sum::<f32>(), sample.wanted.iter().sum::<f32>());
         shares.iter_mut().for_each(|share| *share = (*share * total / partition).sqrt());
         let fit: f32 = sample.wanted.iter().zip(&logits).map(|(wanted, logit)| wanted * (logit - most)).sum();
@@ -285,13 +327,13 @@ impl<'a> Regression<'a> {
         for (side, range) in [0..sample.old, sample.old..scores.len()].into_iter().enumerate() {
             let mut rows = std::mem::take(&mut sums.rows);
             rows.clear();
-            for (block, (gains, part)) in self.groups.iter().zip(&groups).filter(|(b, _)| b.group.scores(side == 1)) {
+            for (block, part) in self.groups.iter().zip(&parts).filter(|(b, _)| b.group.scores(side == 1)) {
                 let skipped = sample.range(block.group).start;
                 let own = range.start - skipped..range.end - skipped;
                 let times = |values: &[f32]| -> Vec<f32> {
                     values[own.clone()].iter().zip(&slopes[range.clone()]).map(|(a, b)| a * b).collect()
                 };
-                let (by_weight, by_exponent) = (times(gains), times(part));
+                let (by_weight, by_exponent) = (times(&part.gains), times(&part.scores));
                 for term in block.terms.clone() {
                     rows.extend(self.column(at, term)[own.clone()].iter().zip(&by_weight).map(|(a, b)| a * b));
                 }

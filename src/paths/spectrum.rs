@@ -1,5 +1,5 @@
 //! All long paths at once: the leading eigenvectors of `M = D^-½ Rᵀ U^-1 R D^-½`, where R holds the pairs, D the
-//! items' degrees and U the users'. M's eigenvalues lie between 0 and 1.
+//! items' degrees and U the users', both smoothed. M's eigenvalues lie between 0 and 1.
 //!
 //! This is subspace iteration with Chebyshev filters. Each round multiplies a basis by a polynomial in M that stays
 //! small on the unwanted eigenvalues, and then makes the basis orthonormal, with its most amplified directions first.
@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::progress::{Watch, in_waves, stage};
 use crate::data::{Pairs, rng};
+use crate::score::vectorised;
 use crate::{Result, Tensor};
 
 /// Keeps this file's generators apart from others.
@@ -24,12 +25,12 @@ const STRETCH: f32 = 3e4;
 /// The highest degree of a filter.
 const DEGREE: usize = 3;
 /// Rounds from a random start, and from an earlier spectrum.
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 2;
 const WARM_ROUNDS: usize = 1;
 /// A random start has one column to spare for this many that are wanted.
 const SPARE: usize = 4;
-/// Is added to each item's degree.
-const SMOOTHING: f32 = 0.0;
+/// Is added to every degree. Without it, each handful of items that only a user or two connect would take a column.
+const SMOOTHING: f32 = 10.0;
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
@@ -38,8 +39,8 @@ struct Line([f32; STRIP]);
 /// Some columns of the basis, with a line for each item.
 type Strip = Vec<Line>;
 
-/// The `count` leading eigenvectors, each item's row times the root of its degree, padded with zeros to a multiple of
-/// 8 columns. `earlier` is such a table for most of the same pairs.
+/// The `count` leading eigenvectors, each item's row times the root of its smoothed degree, padded with zeros to a
+/// multiple of 8 columns. `earlier` is such a table for most of the same pairs.
 pub(super) fn leading(
     pairs: &Pairs,
     items: usize,
@@ -53,10 +54,8 @@ pub(super) fn leading(
         return Ok(Tensor { width, values: vec![0.0; items * width] });
     }
     let degrees = pairs.item_degrees(items);
-    let matrix = Matrix {
-        pairs,
-        scales: degrees.iter().map(|&degree| (degree as f32 + SMOOTHING).max(1.0).sqrt().recip()).collect(),
-    };
+    let matrix =
+        Matrix { pairs, scales: degrees.iter().map(|&degree| (degree as f32 + SMOOTHING).sqrt().recip()).collect() };
     let earlier = earlier.filter(|table| table.width == width);
     let start = |strip: usize| -> Strip {
         let mut rng = rng(seed, &[STREAM, strip as u64]);
@@ -105,7 +104,7 @@ struct Matrix<'a> {
 impl Matrix<'_> {
     /// Adds `factor · Rᵀ U^-1 R from` to `to`, user by user, so that the users need no table.
     fn spread(&self, factor: f32, from: &[Line], to: &mut [Line]) {
-        pulp::Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 for ends in self.pairs.offsets().windows(2) {
@@ -115,7 +114,7 @@ impl Matrix<'_> {
                         let line = from[item as usize].0;
                         (0..STRIP).for_each(|lane| sum[lane] += line[lane]);
                     }
-                    let scale = factor / items.len() as f32;
+                    let scale = factor / (items.len() as f32 + SMOOTHING);
                     (0..STRIP).for_each(|lane| sum[lane] *= scale);
                     for &item in items {
                         let line = &mut to[item as usize].0;

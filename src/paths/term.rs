@@ -2,7 +2,7 @@
 
 use super::Terms;
 use super::items::Trait;
-use super::neighbours::{LAYERS, LEADING};
+use super::neighbours::{LAYER_NAMES, LAYERS, LEADING};
 use crate::score::Way;
 
 /// How many bands the spectrum is cut into. Each after the second is twice as wide as the one before.
@@ -127,7 +127,7 @@ impl Terms {
         let facts = |relations: &str, rarity: usize| format!("a={}, {relations}", (rarity + 1) as f32 / 2.0);
         let mut former = None;
         let what = match path {
-            Path::Layer(layer) => format!("a={}", layer as f32 / 2.0),
+            Path::Layer(layer) => LAYER_NAMES[layer].into(),
             Path::Stay => "itself".into(),
             Path::Facts { class: None, rarity } => facts("all relations", rarity),
             Path::Facts { class: Some(class), rarity } => {

@@ -14,8 +14,11 @@ use crate::score::Subject;
 
 /// How long each kind's vector of scores is under fixed weights, where that of the likes is 1.
 const FACTS: f64 = 0.15;
-const SPECTRUM: f64 = 0.5;
-const TRENDING: f64 = 0.7;
+const SPECTRUM: f64 = 0.6;
+
+const TRENDING: f64 = 0.5;
+/// The fixed weight of each band of the spectrum against the one before.
+const FADING: f64 = 0.9;
 /// The fixed weight of a learned cosine, against the length of the likes' vector of scores.
 const LEARNED: f64 = 0.15;
 
@@ -88,12 +91,12 @@ impl Weights {
 
 /// A term's fixed weight against the others of its group.
 fn within_group(terms: &Terms, term: &Term, timed: bool) -> f64 {
-    let by_lens = if term.lens == 0 { 1.0 } else { 0.3 };
     match term.path {
-        Path::Layer(LEADING) if term.lens > 0 || term.source == 2 => by_lens,
+        Path::Layer(LEADING) if term.lens > 0 || term.source == 2 => 1.0,
+
         Path::Stay => 1.0,
-        Path::Facts { rarity: 1, .. } => by_lens,
-        Path::Band(_) if term.source == SPECTRUM_SOURCES[1] => by_lens,
+        Path::Facts { rarity: 1, .. } => 1.0,
+        Path::Band(band) if term.source == SPECTRUM_SOURCES[1] => FADING.powi(band.unwrap_or(3) as i32),
         Path::Count { lift: None, constant: false, .. } if !timed => 1.0,
         Path::Count { lift: Some(lift), power: 1.0, .. } => {
             f64::from(terms.trait_list[lift] == Trait::Lift { events: 0, percent: 2 })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Reading, Subject};
+use super::{Reading, Subject, vectorised};
 use crate::Tensor;
 use crate::rank::dot;
 
@@ -83,9 +83,11 @@ impl Spectrum {
         for (at, filter) in filters.filter(|(_, filter)| filter.iter().any(|&weight| weight != 0.0)) {
             let (lens, source) = (at / self.sources.width, at % self.sources.width);
             sum.fill(0.0);
-            for (item, weights) in reading.iter() {
-                add_scaled(&mut sum, weights[lens] * self.sources.row(item)[source], self.table.row(item));
-            }
+            add_rows(
+                &mut sum,
+                &self.table,
+                reading.iter().map(|(item, weights)| (item, weights[lens] * self.sources.row(item)[source])),
+            );
             vector.iter_mut().zip(&sum).zip(filter).for_each(|((value, sum), weight)| *value += weight * sum);
         }
         vector
@@ -95,6 +97,18 @@ impl Spectrum {
 #[inline(always)]
 pub(crate) fn add_scaled(sums: &mut [f32], scale: f32, values: &[f32]) {
     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += scale * value);
+}
+
+/// Adds some rows of a table to `sums`, each times its weight.
+pub(crate) fn add_rows(sums: &mut [f32], table: &Tensor, rows: impl Iterator<Item = (usize, f32)>) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for (row, weight) in rows {
+                add_scaled(sums, weight, table.row(row));
+            }
+        },
+    )
 }
 
 /// The length of a vector whose width is a multiple of 8.

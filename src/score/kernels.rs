@@ -34,10 +34,17 @@ pub(super) fn dispatch(job: impl Job) {
     } else if let Some(kernel) = pulp::x86::V3::try_new() {
         return kernel.vectorize(
             #[inline(always)]
-            || job.run(kernel),
+            move || job.run(kernel),
         );
     }
     job.run(Portable)
+}
+
+/// Does `work` with the widest vectors that this processor has. Rust never fuses or reorders float arithmetic, so the
+/// result is the same on all. Only code that is inlined gains, starting with the closure itself.
+#[inline(always)]
+pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
 }
 
 /// Plain loops, for the compiler to vectorise.

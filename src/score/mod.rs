@@ -17,9 +17,10 @@ use std::sync::OnceLock;
 
 pub use arrays::{Array, NamedArray};
 pub use dense::Vectors;
-pub(crate) use dense::{Blend, Spectrum, add_scaled, length, lengthened};
+pub(crate) use dense::{Blend, Spectrum, add_rows, add_scaled, length, lengthened};
 pub use explain::Parts;
 pub(crate) use history::{Lens, Reading};
+pub(crate) use kernels::vectorised;
 pub(crate) use route::{Route, Rows, Way};
 use sieve::Sieve;
 
@@ -258,7 +259,7 @@ impl Scorer {
     fn sparse_part(&self, probe: &Probe, sums: &mut [f32]) {
         let Some(paths) = &self.paths else { return sums.fill(0.0) };
         let [by_mass, constant, strangers] = paths.popular.columns();
-        pulp::Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || match probe.popular {
                 [_, _, 1.0] => sums.copy_from_slice(strangers),

@@ -52,6 +52,7 @@ impl Rows {
         columns.iter().copied().zip(values.chunks_exact(self.values.width))
     }
 
+    #[inline(always)]
     fn slices(&self, row: usize) -> (&[u32], &[f32]) {
         let (span, layers) = (self.span(row), self.values.width);
         (&self.columns[span.clone()], &self.values.values[span.start * layers..span.end * layers])

@@ -3,13 +3,15 @@
 //! With û and v̂ the rounded vectors, `|u·v − û·v̂| ≤ |u| |v − v̂| + |u − û| |v̂|`. That brackets every score. An item
 //! whose upper bound is below `k` lower bounds cannot be listed, and only the rest need their exact scores.
 
-use super::kernels::{Job, Kernel, PANEL, Quad, dispatch};
+use std::f32::consts::FRAC_1_SQRT_2;
+
+use super::kernels::{Job, Kernel, PANEL, Quad, dispatch, vectorised};
 use super::{length, lengthened};
 
 /// Users who share each load of a panel. Their sums fill the registers of AVX-512.
 pub(super) const TILE: usize = 6;
 /// About the relative error of a user's rounded vector. Any value is correct; a near one makes the bounds tight.
-const USER_ERROR: f32 = 0.015;
+const USER_ERROR: f32 = 0.008;
 /// More than the relative error of the float arithmetic, here and in an exact score.
 const ROUNDING: f32 = 1e-4;
 /// Added to an item's signed bytes, because the instructions multiply unsigned bytes by signed ones.
@@ -64,6 +66,25 @@ impl<'a> Search<'a> {
     }
 }
 
+/// Turns a vector so that no few values hold most of its length, which would make the steps coarse for all the others.
+/// These are the butterflies of a Hadamard transform, on eight values at a time. They keep every dot product.
+#[inline(always)]
+fn flatten(vector: &mut [f32]) {
+    let eights = vector.as_chunks_mut::<8>().0;
+    for level in 0..eights.len().next_power_of_two().ilog2() {
+        for block in eights.chunks_mut(2 << level) {
+            let (low, high) = block.split_at_mut(block.len().min(1 << level));
+            for (low, high) in low.iter_mut().zip(high) {
+                let (a, b) = (*low, *high);
+                for lane in 0..8 {
+                    low[lane] = (a[lane] + b[lane]) * FRAC_1_SQRT_2;
+                    high[lane] = (a[lane] - b[lane]) * FRAC_1_SQRT_2;
+                }
+            }
+        }
+    }
+}
+
 /// Rounds `vector` to whole steps within ±`range`, leaving the error in its place. Returns the size of a step.
 #[inline(always)]
 fn round(vector: &mut [f32], range: f32, bytes: &mut [i8]) -> f32 {
@@ -87,7 +108,7 @@ impl Sieve {
         let mut slacks = steps.clone();
         let mut vector = vec![0.0; width];
         let mut bytes = vec![0; width];
-        pulp::Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 for item in 0..items {
@@ -95,6 +116,7 @@ impl Sieve {
                     vector.fill(0.0);
                     write(item, &mut vector);
                     vector.iter_mut().zip(&balance).for_each(|(value, factor)| *value *= factor);
+                    flatten(&mut vector);
                     let whole = length(&vector);
                     steps[panel][lane] = round(&mut vector, 127.0, &mut bytes);
                     let error = length(&vector);
@@ -131,6 +153,7 @@ impl<const N: usize> Tile<N> {
         let mut bytes = vec![0; balance.len()];
         for (at, search) in searches.iter().enumerate() {
             let mut vector: Vec<f32> = search.vector.iter().zip(balance).map(|(value, by)| value / by).collect();
+            flatten(&mut vector);
             let whole = length(&vector);
             tile.steps[at] = round(&mut vector, range, &mut bytes);
             tile.slacks[at] = whole.max(length(&vector) / USER_ERROR);
