@@ -158,7 +158,7 @@ impl Terms {
                 }
             }
         }
-        let lately = self.trait_list.iter().position(|&which| which == Trait::Lift { events: 0, percent: 2 });
+        let lately = self.trait_list.iter().position(|&which| which == Trait::TRENDING);
         let liked = |(item, &new): (usize, &bool)| if new { 0.0 } else { count(self.traits.row(item), lately, 1.0) };
         let mut strangers: Vec<f32> = self.new.iter().enumerate().map(liked).collect();
         let most = strangers.iter().copied().fold(1.0, f32::max);

@@ -16,7 +16,7 @@ use crate::{Result, Tensor};
 
 /// The most values in the spectrum's table, and the most neighbours of all items together. They keep memory to a few
 /// GiB on catalogues of millions, and with the default sizes do not bind below 100,000 items.
-const MOST_VALUES: usize = 3 << 26;
+const MOST_VALUES: usize = 1 << 27;
 const MOST_NEIGHBOURS: usize = 1 << 26;
 /// How many users' histories are kept, to measure the scale of each kind of term.
 const SAMPLE: usize = 24;
@@ -82,7 +82,7 @@ impl Terms {
         let mut spectrum = spectrum::leading(pairs, items, rank, seed, start, &mut stage(watch, 0.0..0.6))?;
 
         let has_evidence = !log.evidence.is_empty();
-        let most = size.neighbours.min(MOST_NEIGHBOURS / (items.max(1) << usize::from(has_evidence)));
+        let most = size.neighbours.min(MOST_NEIGHBOURS / if has_evidence { 2 * items.max(1) } else { liked.max(1) });
         let middle = if has_evidence { 0.7 } else { 0.95 };
         let likes = Neighbours::count(pairs, items, most, &mut stage(watch, 0.6..middle))?;
         let mut new: Vec<bool> = degrees.iter().map(|&degree| degree == 0).collect();

@@ -1,33 +1,22 @@
 //! Fitting the weights on held-out pairs.
 
-use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
 use super::collapse::unit_of;
-use super::features::{Candidates, Newcomers, Sample, Sampler};
+use super::features::Sample;
 use super::items::Trait;
-use super::progress::{Watch, in_waves, stage};
+use super::panel::Panel;
+use super::progress::{Watch, stage};
 use super::regression::Regression;
 use super::term::{Group, Term};
 use super::{Terms, Weights};
 use crate::Result;
-use crate::data::{History, Knowledge, Log, Pairs, rng};
+use crate::data::{Knowledge, Log, Pairs};
 use crate::rank::dot;
-use crate::score::{Ask, Lens, Scored, Subject, Vectors, length, lengthened};
+use crate::score::{Lens, Subject, Vectors, length, lengthened};
 
-/// Keeps this file's generator apart from others.
-const STREAM: u64 = 302;
-/// The most users in the first fit, and in the second.
+/// The most users in the first of the two fits.
 const FIRST_USERS: usize = 800;
-const MOST_USERS: usize = 4000;
-/// The fewest old candidates of a user.
-const CANDIDATES: usize = 100;
-/// Users in one task.
-
-const TASK: usize = 24;
-/// With fewer held-out pairs than this on new items, some old items also pose as new: a fifth, up to `MOST_POSING`.
-const NEW_PAIRS: usize = 300;
-const MOST_POSING: usize = 2000;
 
 /// Weights, and how well they do on the pairs that they were fitted to.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,29 +59,11 @@ impl Fitter {
         watch: Watch,
     ) -> Result<Fitter> {
         watch(0.0)?;
-        let mut rng = rng(seed, &[STREAM]);
-        let has_history =
-            |user| [&log.likes].into_iter().chain(&log.evidence).any(|all| !all.pairs.of(user).is_empty());
-        let mut users: Vec<u32> =
-            (0..held_out.users() as u32).filter(|&user| !held_out.of(user).is_empty() && has_history(user)).collect();
-        users.shuffle(&mut rng);
-        users.truncate(MOST_USERS);
-
-        let has_facts = |item: &u32| !terms.facts.of_item.of(*item).is_empty();
-        let is_new = |item: &u32| terms.new[*item as usize];
-        let (mut newcomers, mut old): (Vec<u32>, Vec<u32>) = (0..log.items as u32).filter(has_facts).partition(is_new);
-        let held_items = users.iter().flat_map(|&user| held_out.of(user));
-        if held_items.filter(|item| is_new(item) && has_facts(item)).count() < NEW_PAIRS {
-            old.shuffle(&mut rng);
-            newcomers.extend(&old[..(old.len() / 5).min(MOST_POSING)]);
-        }
-        let newcomers = Newcomers::new(terms, newcomers);
-
-        let users: Vec<_> = users.into_iter().map(|user| (user, log.history(user))).collect();
+        let panel = Panel::draw(terms, log, held_out, k, seed);
         let fixed = Weights::fixed(terms);
         let mut fitter = Fitter {
             samples: Vec::new(),
-            users: users.len().max(1),
+            users: panel.len().max(1),
             k,
             terms: terms.list.clone(),
             traits: terms.trait_list.clone(),
@@ -102,47 +73,16 @@ impl Fitter {
             sharpness: None,
             fixed,
         };
-        let is_old: Vec<bool> = terms.new.iter().map(|new| !new).collect();
-        let best = |weights: &Weights, watch: Watch| -> Result<Vec<Vec<Scored>>> {
-            let scorer = terms.scorer(weights, None);
-            let mut lists = Vec::new();
-            let list = |users: &[(u32, History)]| {
-                let asks: Vec<_> = users
-                    .iter()
-                    .map(|(user, history)| Ask {
-                        subject: Subject { user: None, history },
-                        hidden: log.likes.pairs.of(*user),
-                    })
-                    .collect();
-                scorer.top_many(&asks, CANDIDATES.max(2 * k.min(500)), Some(&is_old))
-            };
-            in_waves(users.chunks(TASK).collect(), 8, watch, list, |more| lists.extend(more))?;
-            Ok(lists)
-        };
-        let sample = |users: &[(u32, History)], candidates: &[Candidates], watch: Watch| -> Result<Vec<Sample>> {
-            let task = |(users, candidates): (&[(u32, History)], &[Candidates])| -> Vec<Sample> {
-                let mut sampler = Sampler::new(terms, &newcomers);
-                let each = users.iter().zip(candidates);
-                each.filter_map(|((user, history), old)| sampler.sample(*user, history, old, held_out.of(*user)))
-                    .collect()
-            };
-            let mut samples = Vec::new();
-            in_waves(users.chunks(TASK).zip(candidates.chunks(TASK)).collect(), 8, watch, task, |more| {
-                samples.extend(more)
-            })?;
-            Ok(samples)
-        };
+        watch(0.05)?;
 
         // The fixed weights can miss much of what should be listed, so a first fit chooses the candidates anew.
-        let rough = best(&fitter.fixed, &mut stage(watch, 0.05..0.2))?;
-        let mut candidates: Vec<_> = rough.iter().map(|list| Candidates::new(list)).collect();
-        fitter.samples = sample(&users[..users.len().min(FIRST_USERS)], &candidates, &mut stage(watch, 0.2..0.25))?;
+        let mut candidates = panel.candidates(&fitter.fixed, &mut stage(watch, 0.05..0.2))?;
+        fitter.samples = panel.samples(&candidates[..panel.len().min(FIRST_USERS)], &mut stage(watch, 0.2..0.25))?;
         fitter.solve_alone(&mut stage(watch, 0.25..0.3))?;
-        for (candidates, list) in candidates.iter_mut().zip(best(&fitter.alone.weights, &mut stage(watch, 0.3..0.45))?)
-        {
-            candidates.items = list.iter().map(|entry| entry.item).collect();
-        }
-        fitter.samples = sample(&users, &candidates, &mut stage(watch, 0.45..0.7))?;
+        let better = panel.candidates(&fitter.alone.weights, &mut stage(watch, 0.3..0.45))?;
+        // The scales stay: fitted scores can be near 0 on average.
+        candidates.iter_mut().zip(better).for_each(|(candidates, better)| candidates.items = better.items);
+        fitter.samples = panel.samples(&candidates, &mut stage(watch, 0.45..0.7))?;
         fitter.solve_alone(&mut stage(watch, 0.7..1.0))?;
         watch(1.0)?;
         Ok(fitter)

@@ -25,16 +25,23 @@ pub(super) enum Trait {
     Lift { events: u32, percent: u32 },
 }
 
+/// The shares of the latest events, in percent, that lifts favour. Shorter ones rank no better, and make lists
+/// jump at every update.
+const LATELY: [u32; 2] = [8, 25];
+
 impl Trait {
+    /// How much an item is liked in the very latest events.
+    pub const TRENDING: Trait = Trait::Lift { events: 0, percent: LATELY[0] };
+
     /// Those that `log` has data for. [`Trait::Degree`] is first, and [`Trait::New`] second.
     pub fn all(log: &Log) -> Vec<Trait> {
         let mut traits = vec![Trait::Degree, Trait::New];
         if log.likes.times.is_some() {
-            traits.extend([2, 10].map(|percent| Trait::Lift { events: 0, percent }));
+            traits.extend(LATELY.map(|percent| Trait::Lift { events: 0, percent }));
         }
         for (events, evidence) in (1..).zip(&log.evidence) {
             traits.push(Trait::Lift { events, percent: 0 });
-            traits.extend(evidence.times.is_some().then_some(Trait::Lift { events, percent: 2 }));
+            traits.extend(evidence.times.is_some().then_some(Trait::Lift { events, percent: LATELY[0] }));
         }
         traits
     }

@@ -11,6 +11,7 @@ mod features;
 mod fit;
 mod items;
 mod neighbours;
+mod panel;
 mod progress;
 mod regression;
 mod spectrum;

@@ -22,8 +22,6 @@ pub(super) const LAYERS: usize = 4;
 pub(super) const LAYER_NAMES: [&str; LAYERS] = ["a=0", "a=0.5", "a=1", "root of a=1"];
 /// The layer that stands for all of them where there is room for only one.
 pub(super) const LEADING: usize = 1;
-/// The layer that chooses the neighbours.
-const CHOOSING: usize = 2;
 
 pub(super) struct Neighbours {
     /// From each item to its neighbours.
@@ -33,7 +31,7 @@ pub(super) struct Neighbours {
 }
 
 impl Neighbours {
-    /// Finds at most `most` neighbours for each item.
+    /// Finds at most `most` neighbours for each item: the best by the layer of `S(1)`.
     pub fn count(pairs: &Pairs, items: usize, most: usize, watch: Watch) -> Result<Neighbours> {
         let powers: Vec<_> = pairs.item_degrees(items).par_iter().map(|&degree| powers(degree as f32)).collect();
         let user_weights = |user| {
@@ -49,7 +47,7 @@ impl Neighbours {
             most,
         };
         let mut rows = Rows::new(LAYERS);
-        in_waves(counter.tasks(), 8, watch, |items| counter.count(items), |more| rows.append(&more))?;
+        in_waves(counter.tasks(), 4, watch, |items| counter.count(items), |more| rows.append(&more))?;
         Ok(Neighbours { rows, powers })
     }
 }
@@ -93,8 +91,9 @@ pub(super) fn transposed(pairs: &Pairs, columns: usize) -> Pairs {
 struct Counter<'a> {
     by_user: &'a Pairs,
     by_item: Pairs,
-    /// What a path through each user adds to each layer.
-    user_weights: Vec<[f32; LAYERS]>,
+    /// What a path through each user adds to `S(0)`, `S(½)` and `S(1)`, followed by a zero.
+    user_weights: Vec<[f32; 4]>,
+    /// `d_i^-¼`.
     item_weights: Vec<f32>,
     most: usize,
 }
@@ -106,7 +105,7 @@ impl Counter<'_> {
         let (mut tasks, mut start, mut work) = (Vec::new(), 0, 0);
         for item in 0..items {
             work += self.by_item.of(item).iter().map(|&user| self.by_user.span(user).len()).sum::<usize>();
-            if work >= TASK.max(4 * items as usize) || item + 1 == items {
+            if work >= TASK.max(16 * items as usize) || item + 1 == items {
                 tasks.push(start..item + 1);
                 (start, work) = (item + 1, 0);
             }
@@ -115,11 +114,14 @@ impl Counter<'_> {
     }
 
     fn count(&self, items: Range<u32>) -> Rows {
-        let mut sums = vec![[0.0f32; LAYERS]; self.item_weights.len()];
+        // Each item's three sums. Its own weight rides along in the fourth place, which saves a miss of the cache.
+        let mut sums: Vec<[f32; 4]> = self.item_weights.iter().map(|&weight| [0.0, 0.0, 0.0, weight]).collect();
         let mut reached = vec![0; sums.len() + 1];
         let mut ranked: Vec<u64> = Vec::new();
         let mut rows = Rows::new(LAYERS);
         for item in items {
+            // The item counts as visited, so that it is not its own neighbour.
+            sums[item as usize][0] = 1.0;
             let mut count = 0;
             for &user in self.by_item.of(item) {
                 let weights = self.user_weights[user as usize];
@@ -128,26 +130,28 @@ impl Counter<'_> {
                     let sum = &mut sums[other as usize];
                     reached[count] = other;
                     count += usize::from(sum[0].to_bits() == 0);
-                    *sum = std::array::from_fn(|layer| sum[layer] + weights[layer]);
+                    *sum = std::array::from_fn(|at| sum[at] + weights[at]);
                 }
             }
 
             // Positive floats sort as their bits do. The best come first, and among equals the lower index.
-            let worth = |other: u32| sums[other as usize][CHOOSING] * self.item_weights[other as usize];
-            let others = reached[..count].iter().filter(|&&other| other != item);
+            let key = |&other: &u32| {
+                let [_, _, sum, weight] = sums[other as usize];
+                u64::from(!(sum * weight).to_bits()) << 32 | u64::from(other)
+            };
             ranked.clear();
-            ranked.extend(others.map(|&other| u64::from(!worth(other).to_bits()) << 32 | u64::from(other)));
+            ranked.extend(reached[..count].iter().map(key));
             if ranked.len() > self.most {
                 ranked.select_nth_unstable(self.most);
                 ranked.truncate(self.most);
             }
+            let own = self.item_weights[item as usize].recip();
             for other in ranked.iter().map(|&key| key as u32) {
-                let mut layers = sums[other as usize];
-                layers[3] = layers[2].sqrt() / self.item_weights[item as usize];
-                rows.push(other, &layers.map(|layer| layer * self.item_weights[other as usize]));
+                let [none, half, whole, weight] = sums[other as usize];
+                rows.push(other, &[none, half, whole, own * whole.sqrt()].map(|layer| layer * weight));
             }
             rows.end_row();
-            reached[..count].iter().for_each(|&other| sums[other as usize] = [0.0; LAYERS]);
+            reached[..count].iter().chain([&item]).for_each(|&other| sums[other as usize][..3].fill(0.0));
         }
         rows
     }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::progress::{Watch, in_waves, stage};
 use crate::data::{Pairs, rng};
-use crate::score::vectorised;
+use crate::score::{add_scaled, vectorised};
 use crate::{Result, Tensor};
 
 /// Keeps this file's generators apart from others.
@@ -22,11 +22,11 @@ const STRIP: usize = 16;
 const ROWS: usize = 2048;
 /// The most that a round may stretch one direction against another before floats lose the weaker.
 const STRETCH: f32 = 3e4;
-/// The highest degree of a filter.
-const DEGREE: usize = 3;
-/// Rounds from a random start, and from an earlier spectrum.
+/// The rounds from a random start, and the highest degree of their Chebyshev polynomials.
 const ROUNDS: usize = 2;
-const WARM_ROUNDS: usize = 1;
+const DEGREE: usize = 3;
+/// That degree in the one round from an earlier spectrum. A gentle round follows new pairs and changes little else.
+const WARM_DEGREE: usize = 1;
 /// A random start has one column to spare for this many that are wanted.
 const SPARE: usize = 4;
 /// Is added to every degree. Without it, each handful of items that only a user or two connect would take a column.
@@ -38,6 +38,25 @@ struct Line([f32; STRIP]);
 
 /// Some columns of the basis, with a line for each item.
 type Strip = Vec<Line>;
+
+impl Line {
+    fn times(self, factor: f32) -> Line {
+        Line(self.0.map(|value| value * factor))
+    }
+}
+
+fn subtract(from: &mut [Line], factor: f32, strip: &[Line]) {
+    from.iter_mut().zip(strip).for_each(|(from, line)| add_scaled(&mut from.0, -factor, &line.0));
+}
+
+/// One thread's working strips.
+#[derive(Clone, Default)]
+struct Space {
+    scaled: Strip,
+    product: Strip,
+    /// The strip as it was one step earlier.
+    before: Strip,
+}
 
 /// The `count` leading eigenvectors, each item's row times the root of its smoothed degree, padded with zeros to a
 /// multiple of 8 columns. `earlier` is such a table for most of the same pairs.
@@ -56,32 +75,31 @@ pub(super) fn leading(
     let degrees = pairs.item_degrees(items);
     let matrix =
         Matrix { pairs, scales: degrees.iter().map(|&degree| (degree as f32 + SMOOTHING).sqrt().recip()).collect() };
-    let earlier = earlier.filter(|table| table.width == width);
+    let is_full = |table: &&Tensor| table.width == width && table.values.chunks(width).any(|row| row[count - 1] != 0.0);
+    let earlier = earlier.filter(is_full);
     let start = |strip: usize| -> Strip {
         let mut rng = rng(seed, &[STREAM, strip as u64]);
-        let spread = (12.0 / items as f32).sqrt();
-        let mut line = |item: usize| {
-            let mut line: [f32; STRIP] = std::array::from_fn(|_| spread * (rng.random::<f32>() - 0.5));
-            if let Some(table) = earlier.filter(|table| item < table.rows()) {
-                let known = table.row(item)[..count].iter().skip(strip * STRIP);
-                // A trace of noise lets a column that was all zeros find a direction.
-                line.iter_mut()
-                    .zip(known)
-                    .for_each(|(value, known)| *value = known * matrix.scales[item] + 1e-3 * *value);
+        let line = |item: usize| match earlier {
+            _ if degrees[item] == 0 => Line::default(),
+            None => Line(std::array::from_fn(|_| rng.random::<f32>() - 0.5)),
+            Some(table) => {
+                let mut line = Line::default();
+                if item < table.rows() {
+                    add_scaled(&mut line.0, matrix.scales[item], &table.row(item)[strip * STRIP..count]);
+                }
+                line
             }
-            if degrees[item] == 0 { Line::default() } else { Line(line) }
         };
-        (0..items).map(&mut line).collect()
+        (0..items).map(line).collect()
     };
-    // A cold start converges faster with some columns to spare.
-    let columns = if earlier.is_some() { count } else { count + count / SPARE };
+    let (columns, rounds, degree) = match earlier {
+        Some(_) => (count, 1, WARM_DEGREE),
+        None => (count + count / SPARE, ROUNDS, DEGREE),
+    };
     let mut basis: Vec<Strip> = (0..columns.div_ceil(STRIP)).into_par_iter().map(start).collect();
-
-    let rounds = if earlier.is_some() { WARM_ROUNDS } else { ROUNDS };
     for round in 0..rounds {
         let share = |part: f64| (round as f64 + part) / rounds as f64;
-        let cut = matrix.mean_eigenvalue(&basis[basis.len() - 1]);
-        matrix.filter(&mut basis, cut, &mut stage(watch, share(0.0)..share(0.7)))?;
+        matrix.filter(&mut basis, degree, &mut stage(watch, share(0.0)..share(0.7)))?;
         orthonormalise(&mut basis, &mut stage(watch, share(0.7)..share(1.0)))?;
     }
 
@@ -125,16 +143,15 @@ impl Matrix<'_> {
         )
     }
 
-    fn scaled(&self, strip: &[Line]) -> Strip {
-        strip.iter().zip(&self.scales).map(|(line, scale)| Line(line.0.map(|value| value * scale))).collect()
-    }
-
-    /// `factor · M strip`.
-    fn times(&self, factor: f32, strip: &[Line]) -> Strip {
-        let mut product = vec![Line::default(); strip.len()];
-        self.spread(factor, &self.scaled(strip), &mut product);
-        product.iter_mut().zip(&self.scales).for_each(|(line, scale)| line.0 = line.0.map(|value| value * scale));
-        product
+    /// Leaves `factor · M strip` in `space.product`.
+    fn multiply(&self, factor: f32, strip: &[Line], space: &mut Space) {
+        let Space { scaled, product, .. } = space;
+        scaled.clear();
+        scaled.extend(strip.iter().zip(&self.scales).map(|(line, &scale)| line.times(scale)));
+        product.clear();
+        product.resize(strip.len(), Line::default());
+        self.spread(factor, scaled, product);
+        product.iter_mut().zip(&self.scales).for_each(|(line, &scale)| *line = line.times(scale));
     }
 
     /// The Rayleigh quotient of a strip. For the last strip, that is about where the unwanted eigenvalues end.
@@ -143,32 +160,37 @@ impl Matrix<'_> {
             let products = strip.iter().zip(other).map(|(a, b)| a.0.iter().zip(b.0).map(|(a, b)| a * b).sum::<f32>());
             products.map(f64::from).sum()
         };
-        ((inner(&self.times(1.0, strip)) / inner(strip).max(f64::MIN_POSITIVE)) as f32).clamp(1e-3, 0.8)
+        let mut space = Space::default();
+        self.multiply(1.0, strip, &mut space);
+        ((inner(&space.product) / inner(strip).max(f64::MIN_POSITIVE)) as f32).clamp(1e-3, 0.8)
     }
 
     /// Multiplies the basis by a Chebyshev polynomial of `2M/cut − 1`, which stays within ±1 below `cut`, and then by
     /// M, which puts the directions in the order of their eigenvalues even below `cut`.
-    fn filter(&self, basis: &mut [Strip], cut: f32, watch: Watch) -> Result<()> {
+    fn filter(&self, basis: &mut [Strip], most_degree: usize, watch: Watch) -> Result<()> {
+        let cut = 0.9 * self.mean_eigenvalue(&basis[basis.len() - 1]);
         let growth = |degree: usize| (degree as f32 * (2.0 / cut - 1.0).acosh()).cosh() / cut;
-        let degree = (1..=DEGREE).take_while(|&degree| growth(degree) <= STRETCH).count();
+        let degree = (1..=most_degree).take_while(|&degree| growth(degree) <= STRETCH).count();
         let waves = basis.len().div_ceil(rayon::current_num_threads());
         let steps = (waves * (degree + 1)) as f64;
-        for (wave, strips) in basis.chunks_mut(rayon::current_num_threads()).enumerate() {
-            let mut before = vec![Strip::new(); strips.len()];
+        let mut spaces = vec![Space::default(); rayon::current_num_threads()];
+        for (wave, strips) in basis.chunks_mut(spaces.len()).enumerate() {
             for step in 0..=degree {
-                strips.par_iter_mut().zip(&mut before).for_each(|(strip, before)| {
+                strips.par_iter_mut().zip(&mut spaces).for_each(|(strip, space)| {
                     if step == degree {
-                        return *strip = self.times(1.0, strip);
+                        self.multiply(1.0, strip, space);
+                    } else if step == 0 {
+                        // T₁ = x T₀.
+                        self.multiply(2.0 / cut, strip, space);
+                        subtract(&mut space.product, 1.0, strip);
+                    } else {
+                        // Tₙ₊₁ = 2x Tₙ − Tₙ₋₁.
+                        self.multiply(4.0 / cut, strip, space);
+                        subtract(&mut space.product, 2.0, strip);
+                        subtract(&mut space.product, 1.0, &space.before);
                     }
-                    // T₁ = x T₀, and from then on Tₙ₊₁ = 2x Tₙ − Tₙ₋₁.
-                    let twice = if step == 0 { 1.0 } else { 2.0 };
-                    let mut next = self.times(twice * 2.0 / cut, strip);
-                    for (factor, earlier) in [(twice, &*strip), (1.0, &*before)] {
-                        for (next, earlier) in next.iter_mut().zip(earlier) {
-                            (0..STRIP).for_each(|lane| next.0[lane] -= factor * earlier.0[lane]);
-                        }
-                    }
-                    *before = std::mem::replace(strip, next);
+                    std::mem::swap(&mut space.before, strip);
+                    std::mem::swap(strip, &mut space.product);
                 });
                 watch((wave * (degree + 1) + step + 1) as f64 / steps)?;
             }

@@ -14,13 +14,14 @@ use crate::score::Subject;
 
 /// How long each kind's vector of scores is under fixed weights, where that of the likes is 1.
 const FACTS: f64 = 0.15;
-const SPECTRUM: f64 = 0.6;
+const SPECTRUM: f64 = 0.9;
 
-const TRENDING: f64 = 0.5;
+const TREND: f64 = 0.5;
 /// The fixed weight of each band of the spectrum against the one before.
-const FADING: f64 = 0.9;
+
+const FADING: f64 = 0.62;
 /// The fixed weight of a learned cosine, against the length of the likes' vector of scores.
-const LEARNED: f64 = 0.15;
+const LEARNED: f64 = 0.5;
 
 /// A weight for each term, and for each trait in each group's gain. They are keyed by names that stay valid on more
 /// data. A name that is missing has a weight of 0.
@@ -31,7 +32,7 @@ pub struct Weights(pub BTreeMap<String, f64>);
 impl Weights {
     /// Weights that do fairly well on any data. Each kind of term gets a set share of a typical user's scores.
     pub fn fixed(terms: &Terms) -> Weights {
-        let timed = terms.trait_list.contains(&Trait::Lift { events: 0, percent: 2 });
+        let timed = terms.trait_list.contains(&Trait::TRENDING);
         let mut weights = Weights::default();
         for term in &terms.list {
             weights.0.insert(term.name.clone(), within_group(terms, term, timed));
@@ -70,7 +71,7 @@ impl Weights {
                 Group::Repeat => 0.2,
                 Group::Facts | Group::NewFacts => scale("facts", FACTS),
                 Group::Spectrum => scale("spectrum", SPECTRUM),
-                Group::Popular | Group::NewPopular => scale("popular", if timed { TRENDING } else { 0.02 }),
+                Group::Popular | Group::NewPopular => scale("popular", if timed { TREND } else { 0.02 }),
                 Group::Learned => scale("likes", LEARNED),
             };
             weights.0.entry(term.name.clone()).and_modify(|weight| *weight *= factor);
@@ -98,9 +99,7 @@ fn within_group(terms: &Terms, term: &Term, timed: bool) -> f64 {
         Path::Facts { rarity: 1, .. } => 1.0,
         Path::Band(band) if term.source == SPECTRUM_SOURCES[1] => FADING.powi(band.unwrap_or(3) as i32),
         Path::Count { lift: None, constant: false, .. } if !timed => 1.0,
-        Path::Count { lift: Some(lift), power: 1.0, .. } => {
-            f64::from(terms.trait_list[lift] == Trait::Lift { events: 0, percent: 2 })
-        }
+        Path::Count { lift: Some(lift), power: 1.0, .. } => f64::from(terms.trait_list[lift] == Trait::TRENDING),
         Path::Size(1) => 1.0,
         _ => 0.0,
     }

@@ -21,6 +21,7 @@ impl Rows {
     }
 
     /// Adds an entry to the unfinished row.
+    #[inline]
     pub fn push(&mut self, column: u32, values: &[f32]) {
         self.columns.push(column);
         self.values.values.extend_from_slice(values);

@@ -85,18 +85,31 @@ fn flatten(vector: &mut [f32]) {
     }
 }
 
-/// Rounds `vector` to whole steps within ±`range`, leaving the error in its place. Returns the size of a step.
+/// How a vector was rounded.
+struct Rounded {
+    /// What one step of its bytes is worth.
+    step: f32,
+    length: f32,
+    /// The length of what rounding changed.
+    error: f32,
+}
+
+/// Flattens `vector` and rounds it to whole steps within ±`range`. Lengths are measured in steps, so that no square
+/// overflows.
 #[inline(always)]
-fn round(vector: &mut [f32], range: f32, bytes: &mut [i8]) -> f32 {
+fn round(vector: &mut [f32], range: f32, bytes: &mut [i8]) -> Rounded {
     // Adding this leaves a float's nearest whole number in its lowest bits.
     const SHIFT: f32 = (3 << 22) as f32;
+    flatten(vector);
     let largest = f32::from_bits(vector.iter().fold(0, |largest, value| largest.max(value.abs().to_bits())));
     let (step, steps_in_one) = (largest / range, lengthened(range, largest));
+    vector.iter_mut().for_each(|value| *value *= steps_in_one);
+    let whole = length(vector);
     for (value, byte) in vector.iter_mut().zip(bytes) {
-        *byte = (*value * steps_in_one + SHIFT).to_bits() as i8;
-        *value -= f32::from(*byte) * step;
+        *byte = (*value + SHIFT).to_bits() as i8;
+        *value -= f32::from(*byte);
     }
-    step
+    Rounded { step, length: whole * step, error: length(vector) * step }
 }
 
 impl Sieve {
@@ -116,11 +129,9 @@ impl Sieve {
                     vector.fill(0.0);
                     write(item, &mut vector);
                     vector.iter_mut().zip(&balance).for_each(|(value, factor)| *value *= factor);
-                    flatten(&mut vector);
-                    let whole = length(&vector);
-                    steps[panel][lane] = round(&mut vector, 127.0, &mut bytes);
-                    let error = length(&vector);
-                    slacks[panel][lane] = error + (USER_ERROR + ROUNDING) * (whole + error);
+                    let Rounded { step, length, error } = round(&mut vector, 127.0, &mut bytes);
+                    steps[panel][lane] = step;
+                    slacks[panel][lane] = error + (USER_ERROR + ROUNDING) * (length + error);
                     for (quad, four) in quads[panel * width / 4..].iter_mut().zip(bytes.as_chunks::<4>().0) {
                         quad.0[lane] = four.map(|byte| byte as u8 ^ ZERO);
                     }
@@ -153,10 +164,9 @@ impl<const N: usize> Tile<N> {
         let mut bytes = vec![0; balance.len()];
         for (at, search) in searches.iter().enumerate() {
             let mut vector: Vec<f32> = search.vector.iter().zip(balance).map(|(value, by)| value / by).collect();
-            flatten(&mut vector);
-            let whole = length(&vector);
-            tile.steps[at] = round(&mut vector, range, &mut bytes);
-            tile.slacks[at] = whole.max(length(&vector) / USER_ERROR);
+            let Rounded { step, length, error } = round(&mut vector, range, &mut bytes);
+            tile.steps[at] = step;
+            tile.slacks[at] = length.max(error / USER_ERROR);
             tile.excess[at] = i32::from(ZERO) * bytes.iter().map(|&byte| i32::from(byte)).sum::<i32>();
             tile.quads.iter_mut().zip(bytes.as_chunks().0).for_each(|(quad, &four)| quad[at] = four);
         }

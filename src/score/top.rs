@@ -62,7 +62,9 @@ impl Listing<'_> {
         if requests.len() <= TILE {
             return batch(&mut Vec::new(), requests);
         }
-        requests.par_chunks(BATCH).map_init(Vec::new, batch).flatten_iter().collect()
+        // Fresh working space is costly for a large catalogue, so a task makes several batches.
+        let batches = (requests.len() / BATCH / rayon::current_num_threads()).clamp(1, 16);
+        requests.par_chunks(BATCH).with_min_len(batches).map_init(Vec::new, batch).flatten_iter().collect()
     }
 }
 
