@@ -154,21 +154,27 @@ impl Matrix<'_> {
         product.iter_mut().zip(&self.scales).for_each(|(line, &scale)| *line = line.times(scale));
     }
 
-    /// The Rayleigh quotient of a strip. For the last strip, that is about where the unwanted eigenvalues end.
-    fn mean_eigenvalue(&self, strip: &[Line]) -> f32 {
-        let inner = |other: &[Line]| -> f64 {
-            let products = strip.iter().zip(other).map(|(a, b)| a.0.iter().zip(b.0).map(|(a, b)| a * b).sum::<f32>());
-            products.map(f64::from).sum()
-        };
+    /// The least Rayleigh quotient of a strip's columns. For the last strip, that is about where the unwanted
+    /// eigenvalues end.
+    fn least_eigenvalue(&self, strip: &[Line]) -> f32 {
         let mut space = Space::default();
         self.multiply(1.0, strip, &mut space);
-        ((inner(&space.product) / inner(strip).max(f64::MIN_POSITIVE)) as f32).clamp(1e-3, 0.8)
+        let inner = |other: &[Line]| {
+            let mut sums = [0.0; STRIP];
+            for (a, b) in strip.iter().zip(other) {
+                (0..STRIP).for_each(|lane| sums[lane] += f64::from(a.0[lane] * b.0[lane]));
+            }
+            sums
+        };
+        let columns = inner(&space.product).into_iter().zip(inner(strip)).filter(|&(_, square)| square > 0.0);
+        let least = columns.map(|(product, square)| product / square).reduce(f64::min);
+        (least.unwrap_or(0.0) as f32).clamp(1e-3, 0.8)
     }
 
     /// Multiplies the basis by a Chebyshev polynomial of `2M/cut − 1`, which stays within ±1 below `cut`, and then by
     /// M, which puts the directions in the order of their eigenvalues even below `cut`.
     fn filter(&self, basis: &mut [Strip], most_degree: usize, watch: Watch) -> Result<()> {
-        let cut = 0.9 * self.mean_eigenvalue(&basis[basis.len() - 1]);
+        let cut = 0.9 * self.least_eigenvalue(&basis[basis.len() - 1]);
         let growth = |degree: usize| (degree as f32 * (2.0 / cut - 1.0).acosh()).cosh() / cut;
         let degree = (1..=most_degree).take_while(|&degree| growth(degree) <= STRETCH).count();
         let waves = basis.len().div_ceil(rayon::current_num_threads());

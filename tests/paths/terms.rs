@@ -186,7 +186,7 @@ fn later(times: &[f64], time: f64) -> f64 {
 
 /// Terms whose spectrum has converged, by counting again from each earlier one.
 fn converged(shop: &Shop) -> Terms {
-    (0..200).fold(shop.terms(SIZE), |terms, _| {
+    (0..300).fold(shop.terms(SIZE), |terms, _| {
         let earlier = terms.scorer(&Weights::default(), None);
         Terms::count(&shop.log, &shop.knowledge, SIZE, 0, Some(&earlier), &mut |_| Ok(())).unwrap()
     })
