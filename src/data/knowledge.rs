@@ -83,6 +83,8 @@ pub struct ItemRecipe {
     pub date_order: Option<DateOrder>,
     /// What a row of interactions holds.
     pub layout: Option<Layout>,
+    /// The interactions' header, for further rows that come without it. Empty if they had none.
+    pub header: Vec<String>,
     /// The name of the interactions' column for each role, such as `user`.
     pub columns: BTreeMap<String, String>,
     /// The kinds of event that count as likes, if there are kinds.

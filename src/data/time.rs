@@ -25,6 +25,12 @@ impl TimeUnit {
         [1, 1_000, 1_000_000, 1_000_000_000].into_iter().find(fits).map_or(TimeUnit::Numbers, TimeUnit::Unix)
     }
 
+    /// The unit in which `number` is a Unix time between 1998 and 2033, which few ids and counts are by chance.
+    pub(super) fn of_recent(number: f64) -> Option<TimeUnit> {
+        let unit = TimeUnit::of_number(number);
+        (9e8..2e9).contains(&(number / unit.per_second()?)).then_some(unit)
+    }
+
     /// How many units make a second, if that is known.
     pub fn per_second(self) -> Option<f64> {
         match self {

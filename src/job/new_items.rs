@@ -34,10 +34,7 @@ impl Run {
             let learner = Learner { model, settings, seed: config.seed };
             Placement::Vectors(learner.place_new_items(&Gpu::open(options)?, self.weights()?, new.facts)?)
         };
-        Ok((
-            Catalogue { ids: new.ids, titles: new.titles, placement },
-            new.notes.into_iter().map(Message::from).collect(),
-        ))
+        Ok((Catalogue { ids: new.ids, titles: new.titles, placement }, new.notes))
     }
 
     /// A run for queries only, with `new` after its own items.

@@ -62,7 +62,7 @@ fn a_no_is_no_like() {
         assert_eq!(train(load(format!("user,item,plays,{name}\na,x,3,{yes}\na,y,3,{no}\n"), "")), "a:x", "{name}");
     }
     assert_eq!(train(load("a,x,true\na,y,false\n", "")), "a:x");
-    noted(&load("user,item,enjoyed\na,x,true\na,y,false\n", "").unwrap().notes, "\"enjoyed\" is not used");
+    noted(&load("user,item,finished\na,x,true\na,y,false\n", "").unwrap().notes, "\"finished\" is not used");
 }
 
 #[test]

@@ -17,4 +17,5 @@ mod parquet_files;
 mod sets;
 mod splits;
 mod support;
+mod unusual_names;
 mod updates;

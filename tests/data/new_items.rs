@@ -28,7 +28,7 @@ fn an_item_table_is_read_as_the_first_one_was() {
     assert_eq!(facts, ["9: genre [genre=Kids], year [year=1995]"]);
     assert_eq!(new.titles, ["New"]);
     for part in ["rows about no new item: 1", "does not know: 2", "without a known fact (\"8\"): 1"] {
-        assert!(new.notes.iter().any(|note| note.contains(part)), "{:?}", new.notes);
+        noted(&new.notes, part);
     }
     assert_eq!(read(&files, "9,genre,Crime\n").unwrap().0, ["9: genre [genre=Crime]"]);
     refused(read(&files, "item,colour\n9,red\n"), &["\"colour\"", "\"genre\", \"year\""]);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 use recgraph::Result;
-use recgraph::data::{Added, DataOptions, Dataset, Events, Source};
+use recgraph::data::{Added, DataOptions, Dataset, Events, Pairs, Source};
 
 use crate::support::*;
 
@@ -87,6 +87,44 @@ fn a_supplied_split_stays_and_triples_follow_their_items() {
     assert_eq!(named(&data, data.test.as_ref().unwrap()), "1:1");
     assert_eq!(triples(&data), "1 0 [7], 0 0 [7], 9 0 [8]");
     assert_eq!(matching(&data, "0=7"), "1 0");
+}
+
+#[test]
+fn units_stay_with_their_pairs_when_only_some_pairs_are_extended() {
+    let orders =
+        format!("{HEADER}a,x,buy,1,2024-01-01\na,y,buy,5,2024-01-02\nb,x,buy,3,2024-01-03\nb,x,return,1,2024-01-04\n");
+    let mut data = load(&orders, "").unwrap();
+    data.train = Pairs::new(2, [(0, 1)]);
+    data.times.as_mut().unwrap().train.drain(..1);
+    data.times.as_mut().unwrap().train.truncate(1);
+    let (data, added) = extend(&data, &format!("{HEADER}a,y,return,4,2024-01-05\n"), None).unwrap();
+    assert_eq!((&*named(&data, &data.train), added.cancelled), ("a:y", 0));
+    let (data, _) = extend(&data, &orders, None).unwrap();
+    assert_eq!(named(&data, &data.train), "a:x a:y b:x");
+    let (data, _) =
+        extend(&data, &format!("{HEADER}a,y,return,1,2024-01-06\nb,x,return,2,2024-01-06\n"), None).unwrap();
+    assert_eq!(named(&data, &data.train), "a:x");
+}
+
+#[test]
+fn a_supplied_test_pair_keeps_its_units() {
+    let files = [("train.csv", "user,item,qty\na,x,1\n"), ("test.csv", "user,item,qty\na,y,3\n")];
+    let (data, _) = extend(&Folder::new(&files).load("", "").unwrap(), "user,item,qty\na,y,-1\n", None).unwrap();
+    assert_eq!(named(&data, data.test.as_ref().unwrap()), "a:y");
+}
+
+#[test]
+fn rows_without_a_header_take_the_first_one() {
+    let first = load("sku,customer,qty\nx,a,1\n", "").unwrap();
+    let (data, _) = extend(&first, "y,a,1\nx,b,2\n", None).unwrap();
+    assert_eq!(named(&data, &data.train), "a:x a:y b:x");
+    refused(extend(&first, "y,a\nx,b\n", None), &["no header", "\"sku\", \"customer\""]);
+}
+
+#[test]
+fn the_column_that_tells_the_likes_must_stay() {
+    refused(extend(&shop(), "user,item,qty\nm,r,1\n", None), &["\"event\""]);
+    refused(extend(&load("user,item,label\na,x,1\na,y,0\n", "").unwrap(), "user,item\nb,y\n", None), &["\"label\""]);
 }
 
 /// Every like and event with its time, by name.

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::interactions::{Part, Reading};
 use super::ledger::{Act, Entry};
 use super::settle::{Settled, earliest, known, settle};
-use crate::data::tallies::{Return, Returned};
+use crate::data::tallies::{Return, Returned, Standing};
 use crate::data::{Dataset, Events, Evidence, FileSummary, Ids, Pairs, Tallies, Timed, Times};
 use crate::{Error, Result, option};
 
@@ -102,11 +102,9 @@ pub(super) fn assemble(reading: Reading, listed: &[u32], core: Option<u32>) -> R
         if at == 0 && part.likes.is_empty() {
             return Err(nothing_to_train_on(&summary, core.is_some()));
         }
-        if at == 0
-            && (counts_units || !base.tallies.units.is_empty())
-            && part.likes.iter().any(|it| it.deed.units != 1.0)
-        {
-            tallies.units = part.likes.iter().map(|like| like.deed.units).collect();
+        if counts_units || !base.tallies.standing.is_empty() {
+            let standing = part.likes.iter().map(|it| Standing { user: it.user, item: it.item, units: it.deed.units });
+            tallies.standing.extend(standing.filter(|pair| pair.units != 1.0));
         }
         pairs[at] = Some(Pairs::from_sorted(count, part.likes.iter().map(|like| (like.user, like.item))));
         times[at] = part.likes.iter().filter(|_| has_times).map(|like| like.deed.time).collect();

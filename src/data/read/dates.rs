@@ -96,7 +96,8 @@ impl<'a> TimeColumn<'a> {
             Cell::Text(text) => match iso(text).map(|time| (time, true)).or_else(|| Some((plain_number(text)?, false)))
             {
                 Some(found) => found,
-                None if is_missing(text) => return Ok(None),
+                // MySQL writes a missing date with zeros.
+                None if is_missing(text) || text.starts_with("0000-00-00") => return Ok(None),
                 None => self.parse(text, row)?,
             },
         };
@@ -152,6 +153,11 @@ impl<'a> TimeColumn<'a> {
 pub(super) fn recogniser() -> impl FnMut(&str) -> bool {
     let (mut dates, mut clocks) = (Formats::new(&[DATES, DAY_FIRST, MONTH_FIRST]), Formats::new(&[CLOCKS]));
     move |text| text.len() <= 40 && dates.date(text).is_some_and(|(date, rest)| clocks.on(date, rest).is_some())
+}
+
+/// Whether `text` is a date such as `20240131`, which is read as a number and sorts as the date does.
+pub(super) fn is_compact(text: &str) -> bool {
+    text.len() == 8 && NaiveDate::parse_from_str(text, "%Y%m%d").is_ok_and(|date| (1900..2100).contains(&date.year()))
 }
 
 /// Whether `text` is a Unix time, or has the digits and marks of a date.

@@ -90,14 +90,13 @@ impl Dataset {
         let mut add = |part: usize, entry| parts[part].get_or_insert_default().entries.push(entry);
         for Entry { user, item, mut deed } in new.entries {
             let part = supplied.iter().position(|pairs| pairs.is_some_and(|pairs| pairs.contains(user, item)));
-            let is_counted = || self.tallies.has(Return { user, item, time: known(deed.time) });
+            let returned = self.tallies.returned_pair(user, item).map(|pair| pair.returned.unwrap_or(latest));
+            let counted_until = part.map(|_| latest).or(returned);
+            // A pair that is not here, such as one that was held out, is counted afresh, with all of its returns.
+            let is_counted =
+                || counted_until.is_some() && self.tallies.has(Return { user, item, time: known(deed.time) });
             match deed.act {
-                Act::Like => {
-                    let returned = self.tallies.returned_pair(user, item).map(|pair| pair.returned.unwrap_or(latest));
-                    if part.map(|_| latest).or(returned).is_some_and(|counted_until| deed.time <= counted_until) {
-                        deed.units = 0.0;
-                    }
-                }
+                Act::Like if counted_until.is_some_and(|until| deed.time <= until) => deed.units = 0.0,
                 Act::Return if is_counted() => continue,
                 // An order that was counted is exported again, now as refunded.
                 Act::Void if !is_counted() && part.is_some() && self.time_of(user, item) == deed.time => {
@@ -109,13 +108,12 @@ impl Dataset {
         }
 
         let earlier = |act, time, units| Deed { act, time, units, ..Deed::LIKE };
-        let mut units = self.tallies.units.iter().copied();
         let users = 0..self.users.len() as u32;
         for (at, part) in self.parts().into_iter().enumerate() {
             for (user, Timed { item, time }) in
                 users.clone().flat_map(|user| part.history(user).map(move |it| (user, it)))
             {
-                add(at, Entry { user, item, deed: earlier(Act::Like, time, units.next().unwrap_or(1.0)) });
+                add(at, Entry { user, item, deed: earlier(Act::Like, time, self.tallies.units(user, item)) });
             }
         }
         for pair in &self.tallies.returned {

@@ -7,8 +7,8 @@ use super::dates::{self, is_time};
 use super::kinds;
 use super::layout::{NAME_LAYOUT, names_columns};
 use super::names::{
-    ACTION, EVENT, ITEM, LABEL, LINE_TITLE, OPINION, ORDER, OUTCOME, QUANTITY, RATING, RETURNED, STATUS, TIME, TYPE,
-    USER,
+    ACTION, EVENT, ITEM, LABEL, LINE_TITLE, OPINION, ORDER, OUTCOME, QUANTITY, RATING, RETURNED, RETURNED_UNITS, STATE,
+    STATUS, TIME, TYPE, USER,
 };
 use super::numbers::{any_number, is_binary, truth};
 use super::pair_columns::PairColumns;
@@ -20,6 +20,10 @@ use crate::{Error, Message, Result, option, option_as};
 
 /// Parts of the names of dates that belong to a user or an item, and not to an event.
 const OTHER_DATES: &str = "birth|dob|release|publish|publication|signup|regist|join|expir|launch|since|premiere";
+/// Parts of the names of long numbers that may look like Unix times.
+const CODES: &str = "id|code|no|nr|num|key|ean|upc|gtin|isbn|sku|ref|phone|order|invoice|session|account|hash|token";
+/// A column such as `action` holds kinds of event, even unusual ones, if it has no more values than this.
+const FEW_KINDS: usize = 10;
 
 /// Finds the columns of one table.
 pub(super) struct Finder<'a> {
@@ -118,34 +122,37 @@ impl Finder<'_> {
             let hint = if could_be_data { &hint } else { "" };
             sheet.error(format!("no {} column among {}; {way_out}{hint}", role.what, list(&sheet.columns)))
         })?;
-        if given.is_none() && !sheet.has_header && self.holds_times(column) {
+        if given.is_none() && self.holds_times(column) {
             let (name, example) = (self.name(column), list(self.sample.values(column).take(1)));
             return Err(sheet.error(format!("{name} holds times such as {example}, not {} ids; {way_out}", role.what)));
         }
         Ok(column)
     }
 
-    /// Whether a column of ids holds dates, or recent Unix times while the column after it could hold the ids.
+    /// Whether a column of ids holds dates or, without a header, recent Unix times while another could be the ids.
     fn holds_times(&self, column: usize) -> bool {
-        let is_recent = |text: &str| {
-            let seconds = any_number(text).and_then(|number| Some(number / TimeUnit::of_number(number).per_second()?));
-            seconds.is_some_and(|seconds| (9e8..2e9).contains(&seconds))
-        };
         let others = || (0..self.sheet.columns.len()).filter(|&other| other != column);
         let could_be_ids =
             |other| self.sample.values(other).any(|text| any_number(text).is_none_or(|number| number > 10.0));
         self.sample.mostly(column, dates::recogniser())
-            || (self.sample.always(column, is_recent)
+            || (!self.sheet.has_header
+                && self.sample.always(column, is_recent)
                 && others().skip(1).any(could_be_ids)
                 && !others().any(|other| self.sample.mostly(other, is_time)))
     }
 
-    /// The column of event kinds. One with a vaguer name, such as `type`, must hold usual kinds.
+    /// The column of event kinds. The vaguer its name is, the more its values must look like kinds.
     fn event(&self, found: &PairColumns) -> Result<Option<usize>> {
         let given = self.options.event_column.as_deref();
         let named = self.by_name(&EVENT, given, found)?;
         let (sample, is_open) = (self.sample, given.is_none());
-        let has_a_kind = |&column: &usize| is_open && sample.values(column).any(kinds::is_known);
+        let rating =
+            self.options.rating_column.as_ref().and_then(|name| columns::named(self.sheet, RATING.flag, name).ok());
+        let has_a_kind = |&column: &usize| {
+            // Only the first table can settle the goal among unusual kinds.
+            let is_few = self.earlier.is_empty() && (2..=FEW_KINDS).contains(&sample.distinct(column).len());
+            is_open && Some(column) != rating && (is_few || sample.values(column).any(kinds::is_known))
+        };
         let has_mostly_kinds = |&column: &usize| {
             // A status that is only ever `paid` or `refunded` is no kind of event.
             let is_status = STATUS.is_in(&self.sheet.columns[column..=column], None);
@@ -153,6 +160,11 @@ impl Finder<'_> {
         };
         let column = named.or_else(|| self.free(&ACTION, found).into_iter().find(has_a_kind));
         let column = column.or_else(|| self.free(&TYPE, found).into_iter().find(has_mostly_kinds));
+        let has_two_kinds = |&column: &usize| {
+            has_mostly_kinds(&column)
+                && sample.distinct(column).into_iter().filter(|it| kinds::is_known(it)).count() > 1
+        };
+        let column = column.or_else(|| self.unused(found).find(has_two_kinds));
         if column.is_none() && self.options.goal.is_some() && self.earlier.is_empty() {
             let (goal, flag) = (option("goal"), option(EVENT.flag));
             return Err(Error::setting(format!(
@@ -199,7 +211,7 @@ impl Finder<'_> {
         Ok(())
     }
 
-    /// The time, where no column has a usual name: the one that holds dates, or Unix times under a name that says so.
+    /// The time, where no column has a usual name: the one that holds dates, or else Unix times.
     fn dates(&mut self, found: &PairColumns) -> Result<Option<usize>> {
         if self.options.time_column.is_some() {
             return Ok(None);
@@ -207,18 +219,26 @@ impl Finder<'_> {
         let names = &self.sheet.columns;
         let sounds_timely = |column: usize| {
             let name = names[column].to_lowercase();
-            ["date", "time"].iter().any(|word| name.contains(word))
+            ["date", "time", "epoch"].iter().any(|word| name.contains(word))
+                || names[column].ends_with("At")
                 || ["_at", "_ts", "_dt", "_on", " at"].iter().any(|ending| bare(&name).ends_with(ending))
         };
         let is_unix =
             |text: &str| any_number(text).is_some_and(|number| TimeUnit::of_number(number) != TimeUnit::Numbers);
         let holds_times = |&column: &usize| {
             self.sample.mostly(column, dates::recogniser())
-                || (sounds_timely(column) && self.sample.mostly(column, is_unix))
+                || (sounds_timely(column)
+                    && self.sample.mostly(column, |text| is_unix(text) || dates::is_compact(text)))
         };
         let is_of_event = |&column: &usize| !OTHER_DATES.split('|').any(|part| plain(&names[column]).contains(part));
         let is_filled = |&column: &usize| 2 * self.sample.values(column).count() > self.sample.rows;
-        let times: Vec<usize> = self.unused(found).filter(is_of_event).filter(is_filled).filter(holds_times).collect();
+        let possible = || self.unused(found).filter(is_of_event).filter(is_filled);
+        let mut times: Vec<usize> = possible().filter(holds_times).collect();
+        if times.is_empty() {
+            // The timestamps of Parquet and of data frames arrive as numbers, under any name.
+            let is_code = |column: usize| CODES.split('|').any(|part| plain(&names[column]).contains(part));
+            times.extend(possible().filter(|&column| !is_code(column) && self.sample.always(column, is_recent)));
+        }
         let (flag, none) = (option(TIME.flag), option_as(TIME.flag, "none"));
         match times[..] {
             [] => {
@@ -246,7 +266,10 @@ impl Finder<'_> {
             return;
         }
         found.statuses = self.free(&STATUS, found);
+        let has_voids = |&column: &usize| self.sample.values(column).any(kinds::is_void);
+        found.statuses.extend(self.free(&STATE, found).into_iter().filter(has_voids));
         found.returned = self.free(&RETURNED, found);
+        found.returned_units = self.free(&RETURNED_UNITS, found).first().copied().filter(|_| found.quantity.is_some());
         if !found.statuses.is_empty() || !found.returned.is_empty() {
             // Shopify calls its order numbers `Name`.
             let is_number = |&column: &usize| {
@@ -307,6 +330,10 @@ impl Finder<'_> {
         }
         Ok(())
     }
+}
+
+fn is_recent(text: &str) -> bool {
+    any_number(text).and_then(TimeUnit::of_recent).is_some()
 }
 
 /// Whether `text` is true or false. A lone letter is too little to tell a column by.

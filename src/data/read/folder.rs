@@ -96,6 +96,17 @@ fn found(path: PathBuf) -> Option<Found> {
     is_table.then_some(Found { path, role, rank, family })
 }
 
+impl Found {
+    /// Whether this is one more of the numbered files `parts`, and no copy of one in another format.
+    fn continues(&self, parts: &[Found]) -> bool {
+        let stem = |table: &Found| FileName::of(&table.path).stem;
+        let is_numbered = |table: &Found| table.path.is_file() && stem(table).contains(|c: char| c.is_ascii_digit());
+        is_numbered(self)
+            && parts.iter().any(|part| (part.role, &part.family) == (self.role, &self.family) && is_numbered(part))
+            && parts.iter().all(|part| stem(part) != stem(self))
+    }
+}
+
 impl Files {
     /// The tables of `source`, which is the interactions or a folder, and those that `options` name.
     pub fn of(source: Source, options: &DataOptions) -> Result<Files> {
@@ -125,7 +136,10 @@ impl Files {
             let Some(rank) = tables.iter().find(|table| wanted && table.role == role).map(|table| table.rank) else {
                 return Ok(Vec::new());
             };
-            let parts: Vec<Found> = tables.extract_if(.., |table| (table.role, table.rank) == (role, rank)).collect();
+            let mut parts: Vec<Found> =
+                tables.extract_if(.., |table| (table.role, table.rank) == (role, rank)).collect();
+            let in_other_formats: Vec<Found> = tables.extract_if(.., |table| table.continues(&parts)).collect();
+            parts.extend(in_other_formats);
             let stems: foldhash::HashSet<String> = parts.iter().map(|part| FileName::of(&part.path).stem).collect();
             let is_family = parts.iter().all(|part| part.family == parts[0].family);
             let names = list(&parts);
@@ -162,7 +176,11 @@ impl Files {
         let items = take(Role::Items, options.items.is_none(), &name_one(&items_flag))?;
         let titles_only = items.iter().any(|source| FileName::of(source.name()).extension == "item");
 
-        let could_be_part = |table: &&Found| table.role == Role::Train || table.family.is_empty();
+        let own_family = family(&FileName::of(train[0].name()).stem);
+        let could_be_part = |table: &&Found| {
+            let is_akin = table.family.split('_').any(|word| [&*own_family, "returns", "refunds"].contains(&word));
+            table.role == Role::Train || table.family.is_empty() || is_akin
+        };
         let doubtful = list(tables.iter().filter(could_be_part));
         if !doubtful.is_empty() {
             notes.push(format!("{}: not read: {doubtful}", folder.display()).into());

@@ -1,11 +1,11 @@
 //! Reading who did what.
 
-use super::columns::{list, quoted};
+use super::columns::{Role, list, quoted};
 use super::finder::Finder;
 use super::kinds::{Kinds, Meaning};
 use super::layout::{self, NAME_LAYOUT};
 use super::ledger::{Act, Deed, EVERY_UNIT, Entry, Ledger};
-use super::names::RATING;
+use super::names::{EVENT, ITEM, LABEL, QUANTITY, RATING, USER};
 use super::pair_columns::PairColumns;
 use super::placeholders::{guest_numbers, is_nobody, is_nothing, whole};
 use super::rows::RowReader;
@@ -78,6 +78,7 @@ impl<'a> Reading<'a> {
         for (at, (sources, role)) in tables.into_iter().zip([first_role, "validation", "test"]).enumerate() {
             if !sources.is_empty() {
                 let mut sheet = layout::open(sources, options)?;
+                reading.lend_header(&mut sheet)?;
                 if may_be_ragged(&sheet, options) {
                     sheet.widen()?;
                 }
@@ -90,6 +91,35 @@ impl<'a> Reading<'a> {
             reading.ledger.drop_fractions([base.users.len(), base.items.len()], entries);
         }
         Ok(reading)
+    }
+
+    /// Gives a further table that has no header the first table's, since its columns need not start with the ids.
+    fn lend_header(&self, sheet: &mut Sheet) -> Result<()> {
+        let ItemRecipe { header, columns, .. } = &self.recipe;
+        if sheet.has_header || sheet.columns.is_empty() || header.is_empty() {
+            return Ok(());
+        }
+        let starts_with_ids = [USER, ITEM].iter().zip(header).all(|(role, name)| columns.get(role.what) == Some(name));
+        if sheet.columns.len() == header.len() {
+            sheet.columns.clone_from(header);
+            sheet.has_header = true;
+        } else if !starts_with_ids {
+            let names = list(header);
+            return Err(sheet.error(format!("it has no header, nor the columns of the first file: {names}; add one")));
+        }
+        Ok(())
+    }
+
+    /// Refuses an update that lacks a column by which the first table's rows were no likes.
+    fn check_like_first(&self, sheet: &Sheet, found: &PairColumns) -> Result<()> {
+        let first = |role: &Role| self.recipe.columns.get(role.what);
+        let kinds = first(&EVENT).filter(|_| found.event.is_none() && !self.base.evidence.is_empty());
+        let measure = first(&RATING).or(first(&QUANTITY)).filter(|_| self.options.min_rating.is_some());
+        let measure = measure.or(first(&LABEL)).filter(|_| found.measure().is_none());
+        match kinds.or(measure).map(|name| quoted(name)) {
+            Some(name) => Err(sheet.error(format!("the first files had {name}, which tells the likes; add it"))),
+            None => Ok(()),
+        }
     }
 
     /// Reads one table. The first of all settles the recipe.
@@ -105,6 +135,8 @@ impl<'a> Reading<'a> {
             found.title = finder.title(title_column, &found)?;
             if is_first {
                 self.remember(sheet, &found);
+            } else if !self.base.users.is_empty() {
+                self.check_like_first(sheet, &found)?;
             }
             self.read_pairs(sheet, &sample, columns.insert(found), role, is_first)?
         } else {
@@ -134,7 +166,9 @@ impl<'a> Reading<'a> {
     fn remember(&mut self, sheet: &Sheet, columns: &PairColumns) {
         let names = columns.roles().into_iter().map(|(column, role)| (role.to_owned(), sheet.columns[column].clone()));
         self.recipe.columns = names.collect();
-        if !sheet.has_header && sheet.separator() != Some(Separator::Spaces) {
+        if sheet.has_header {
+            self.recipe.header.clone_from(&sheet.columns);
+        } else if sheet.separator() != Some(Separator::Spaces) {
             self.notes.push(sheet.positions_note(&sheet.uses(columns.roles())));
         }
     }
@@ -258,6 +292,14 @@ impl<'a> Reading<'a> {
         }
         part.time_unit =
             latest.is_finite().then(|| if has_dates { TimeUnit::Dates } else { TimeUnit::of_number(latest) });
+        if let Some(TimeUnit::Unix(per_second)) = part.time_unit.filter(|_| TimeUnit::of_recent(latest).is_some()) {
+            // A log may have changed from seconds to milliseconds on its way.
+            for Entry { deed, .. } in part.entries.iter_mut().filter(|entry| entry.deed.time < latest / 100.0) {
+                if let Some(own) = TimeUnit::of_recent(deed.time).and_then(TimeUnit::per_second) {
+                    deed.time *= f64::from(per_second) / own;
+                }
+            }
+        }
     }
 
     /// Leaves out the rows of guests and of ids such as `NA`. Only the first table's `user_column` shows whether a

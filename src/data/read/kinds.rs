@@ -9,15 +9,19 @@ use crate::{Error, Result, option, option_as};
 const MOST_KINDS: usize = 200;
 
 const PURCHASES: &str = "purchase|purchased|purchases|buy|bought|order|ordered|transaction|sale|sold|ordercompleted|\
-    placedorder|orderplaced|orderedproduct|productpurchased|checkoutcompleted|ecommercepurchase|inapppurchase";
+    ordercomplete|orderpaid|placedorder|placeorder|orderplaced|purchasecompleted|purchasecomplete|checkoutcompleted|\
+    checkoutcomplete|ecommercepurchase|inapppurchase";
 const RETURNS: &str = "return|returned|returns|refund|refunded|cancel|cancelled|canceled|cancellation|chargeback|void|\
-    voided|orderrefunded|ordercancelled|ordercanceled|refundedorder|cancelledorder|productreturned";
-const OTHERS: &str = "view|viewed|pv|pageview|viewitem|productview|productviewed|click|clicked|impression|cart|\
-    addtocart|wishlist|addtowishlist|fav|favorite|favourite|like|play|watch";
+    voided";
+const OTHERS: &str = "view|viewed|pv|pageview|click|clicked|impression|cart|addtocart|wishlist|addtowishlist|fav|\
+    favorite|favourite|like|play|watch";
+/// What the name of a kind may have before or after its verb, as in `item_returned` and `view_product`.
+const SUBJECTS: [&str; 4] = ["item", "product", "order", "purchase"];
 
 fn is_among(words: &str, text: &str) -> bool {
     let text = plain(text);
-    words.split('|').any(|word| word == text)
+    let verb = SUBJECTS.iter().find_map(|subject| text.strip_prefix(subject).or(text.strip_suffix(subject)));
+    words.split('|').any(|word| word == text || Some(word) == verb)
 }
 
 /// Whether `text` is a usual name for a kind of event.

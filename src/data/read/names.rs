@@ -48,7 +48,11 @@ pub(super) const RATING: Role = Role {
 pub(super) const QUANTITY: Role = Role {
     what: "quantity",
     flag: "rating_column",
-    groups: &[("|order|product|item|lineitem|line", "quantity|qty"), ("count|plays|playcount|units|clicks|views", "")],
+    groups: &[
+        ("|order|product|item|lineitem|line", "quantity|qty"),
+        ("qty|quantity", "ordered|sold|purchased|refund"),
+        ("count|plays|playcount|units|clicks|views", ""),
+    ],
 };
 /// A column in which 0 marks a pair that did not happen, such as a sampled negative.
 pub(super) const LABEL: Role = Role {
@@ -61,15 +65,19 @@ pub(super) const OUTCOME: Role = Role {
     what: "weight",
     flag: "rating_column",
     groups: &[
-        ("target|y|response|outcome", ""),
-        ("|is|has|was", "purchased|bought|converted|watched|played|interacted|positive"),
+        ("target|y|response|outcome|relevance|conversion", ""),
+        ("|is|has|was", "purchase|purchased|buy|bought|converted|watched|played|interacted|positive|relevant"),
     ],
 };
 /// A yes or a no from someone who has the item.
 pub(super) const OPINION: Role = Role {
     what: "rating",
     flag: "rating_column",
-    groups: &[("|is|would", "recommend|recommended"), ("voted|thumbs", "up")],
+    groups: &[
+        ("|is|would", "recommend|recommended"),
+        ("voted|thumb|thumbs", "up"),
+        ("feedback|sentiment|opinion|reaction|thumb|thumbs|enjoyed", ""),
+    ],
 };
 pub(super) const EVENT: Role = Role {
     what: "event",
@@ -81,8 +89,19 @@ pub(super) const ACTION: Role =
     Role { groups: &[("event|interaction|action|behavior|behaviour|activity", "|name")], ..EVENT };
 /// Columns that hold kinds of event only if most of their values are usual kinds.
 pub(super) const TYPE: Role = Role { groups: &[("|transaction|line", "type|kind|status")], ..EVENT };
-pub(super) const STATUS: Role =
-    Role { what: "status", flag: "", groups: &[("|order|financial|payment|transaction|line|item|return", "status")] };
+pub(super) const STATUS: Role = Role {
+    what: "status",
+    flag: "",
+    groups: &[("|order|financial|payment|transaction|purchase|invoice|line|item|return|refund", "status")],
+};
+/// Further names of a [`STATUS`], which count only if the column has an order that did not stand.
+pub(super) const STATE: Role = Role { groups: &[("|order|payment", "state")], ..STATUS };
+/// How many of a row's own units came back.
+pub(super) const RETURNED_UNITS: Role = Role {
+    what: "returned units",
+    flag: "",
+    groups: &[("return|returned|refund|refunded", "quantity|qty|units"), ("quantity|qty|units", "returned|refunded")],
+};
 pub(super) const RETURNED: Role = Role {
     what: "returned",
     flag: "",

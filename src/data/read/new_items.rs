@@ -10,7 +10,7 @@ use super::values::Cutter;
 use crate::data::knowledge::scoped;
 use crate::data::table::{Evidence, Header, STOP, Sheet};
 use crate::data::{Fact, Ids, ItemRecipe, Knowledge, Source, limits};
-use crate::{Error, Result};
+use crate::{Error, Message, Result};
 
 /// Items that are not in a run, each with at least one fact that the run knows.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,7 +22,7 @@ pub struct NewItems {
     /// Each item's facts, sorted and distinct.
     pub facts: Vec<Vec<Fact>>,
     /// What was left out.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 /// Reads an item table or a table of triples against the `items` and `knowledge` of a run. Values that the run does
@@ -172,7 +172,7 @@ impl Reader<'_> {
             self.add(item, relation, inverse, self.node(name, other, !inverse));
             Ok(())
         })?;
-        self.found.notes = notes.iter().map(ToString::to_string).collect();
+        self.found.notes = notes;
         Ok(())
     }
 
@@ -204,7 +204,7 @@ impl Reader<'_> {
             let losses: String = losses.map(|loss| format!("; {loss}")).collect();
             return Err(Error::data(format!("{place}: no new item has a fact that the run knows{losses}")));
         }
-        new.notes.extend(losses.map(|loss| format!("{place}: {loss}")));
+        new.notes.extend(losses.map(|loss| format!("{place}: {loss}").into()));
         Ok(new)
     }
 }

@@ -46,11 +46,12 @@ pub(in crate::data) fn any_number(text: &str) -> Option<f64> {
     plain_number(text).or_else(|| number(text, Decimal::Point)).or_else(|| number(text, Decimal::Comma))
 }
 
-/// `true` and `yes` as 1, and `false` and `no` as 0; also by their first letters.
+/// Words such as `true`, `yes` and `like` as 1, and their opposites as 0.
 pub(super) fn truth(text: &str) -> Option<f64> {
-    let words =
-        [("true", 1.0), ("yes", 1.0), ("false", 0.0), ("no", 0.0), ("t", 1.0), ("y", 1.0), ("f", 0.0), ("n", 0.0)];
-    words.into_iter().find(|(word, _)| text.eq_ignore_ascii_case(word)).map(|(_, value)| value)
+    let is_among = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    let is_yes = is_among(&["true", "yes", "t", "y", "like", "liked", "positive", "up"]);
+    let is_no = || is_among(&["false", "no", "f", "n", "dislike", "disliked", "negative", "down"]);
+    (is_yes || is_no()).then_some(f64::from(is_yes))
 }
 
 /// Whether `text` is a yes or a no, in words or as 1, 0 or −1.

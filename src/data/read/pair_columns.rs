@@ -1,6 +1,8 @@
 //! The columns of a table of pairs.
 
-use super::names::{EVENT, ITEM, LABEL, LINE_TITLE, ORDER, QUANTITY, RATING, RETURNED, STATUS, TIME, USER};
+use super::names::{
+    EVENT, ITEM, LABEL, LINE_TITLE, ORDER, QUANTITY, RATING, RETURNED, RETURNED_UNITS, STATUS, TIME, USER,
+};
 
 /// Where a table of pairs keeps what.
 #[derive(Default)]
@@ -22,6 +24,8 @@ pub(super) struct PairColumns {
     pub statuses: Vec<usize>,
     /// Columns that have a value other than false only where a row was returned.
     pub returned: Vec<usize>,
+    /// How many of the row's quantity came back.
+    pub returned_units: Option<usize>,
 }
 
 impl PairColumns {
@@ -37,6 +41,7 @@ impl PairColumns {
             (self.event, EVENT.what),
             (self.title, LINE_TITLE.what),
             (self.order, ORDER.what),
+            (self.returned_units, RETURNED_UNITS.what),
         ];
         let statuses = self.statuses.iter().map(|&column| (column, STATUS.what));
         let returned = self.returned.iter().map(|&column| (column, RETURNED.what));

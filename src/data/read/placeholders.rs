@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use crate::data::Ids;
 
 /// What exports write in a cell that has no value. The case matters, since `Nan` is somebody's name.
-const NO_VALUE: [&str; 18] = [
+const NO_VALUE: &[&str] = &[
     "NA",
     "N/A",
+    "N/a",
     "n/a",
     "#N/A",
     "<NA>",
@@ -18,15 +19,19 @@ const NO_VALUE: [&str; 18] = [
     "NaN",
     "nan",
     "None",
+    "NONE",
     "none",
+    "nil",
+    "<nil>",
     "\\N",
     "undefined",
     "(not set)",
+    "(none)",
     "-",
     "?",
 ];
 /// What shops write for a customer who has no account, in any case.
-const GUESTS: [&str; 4] = ["guest", "anonymous", "unknown", "00000000-0000-0000-0000-000000000000"];
+const GUESTS: [&str; 6] = ["guest", "anonymous", "anon", "unknown", "walk-in", "00000000-0000-0000-0000-000000000000"];
 
 /// Whether `id` stands for no item.
 pub(super) fn is_nothing(id: &str) -> bool {
@@ -41,16 +46,18 @@ pub(super) fn is_nobody(id: &str) -> bool {
 /// The numbers that stand for guests, given how many `rows` each of `users` has in the column `name`.
 ///
 /// That is −1 where no other id is negative. 0 is also the first user of any data set that counts from it, so it must
-/// have far more rows than anyone else; among customers, whom shops count from 1, twice as many are enough.
+/// have far more rows than anyone else; among customers, whom shops count from 1, twice as many are enough. Fewer
+/// are enough where no user 1 follows it.
 pub(super) fn guest_numbers(users: &Ids, rows: &[usize], name: &str) -> Vec<String> {
     let people = || users.iter().zip(rows).filter(|(id, _)| !is_nobody(id)).map(|(id, &rows)| (whole(id), rows));
     let rows_of = |number: &str| people().filter(|(id, _)| *id == number).map(|(_, rows)| rows).sum::<usize>();
     let others = || people().filter(|(id, _)| !["0", "-1"].contains(id));
     let Some(most) = others().map(|(_, rows)| rows).max() else { return Vec::new() };
     let zeros = rows_of("0");
+    let counts_from_zero = rows_of("1") > 0;
     let zero_is_guest = match name.to_lowercase().contains("cust") {
-        true => zeros >= 2 * most || (zeros > most && rows_of("1") == 0),
-        false => zeros >= (5 * most).max(20),
+        true => zeros >= 2 * most || (zeros > 1 && !counts_from_zero),
+        false => zeros >= (5 * most).max(20) || (zeros > 2 * most && !counts_from_zero),
     };
     let minus_one_is_guest = rows_of("-1") > 0 && !others().any(|(id, _)| id.starts_with('-') && is_whole(id));
     let guests = [("0", zero_is_guest), ("-1", minus_one_is_guest)];

@@ -7,7 +7,7 @@ use super::columns::plain;
 use super::dates::TimeColumn;
 use super::kinds::{self, Kinds};
 use super::ledger::{Act, Deed, EVERY_UNIT, Entries};
-use super::numbers::truth;
+use super::numbers::{any_number, truth};
 use super::pair_columns::PairColumns;
 use super::ratings::{Ratings, Verdict};
 use super::sample::Sample;
@@ -50,6 +50,11 @@ impl Statuses {
     }
 }
 
+/// Whether a column such as `returned` holds a yes, an amount or a date. MySQL writes a missing date with zeros.
+fn is_set(text: &str) -> bool {
+    truth(text) == Some(1.0) || text.contains(|c| ('1'..='9').contains(&c)) || kinds::is_void(text)
+}
+
 impl<'a> RowReader<'a> {
     pub fn new(
         sheet: &'a Sheet,
@@ -77,8 +82,12 @@ impl<'a> RowReader<'a> {
         let has_gaps = |&column: &usize| !is_of_line(column) && sample.cells(column).any(str::is_empty);
         let of_orders: Vec<usize> = columns.statuses.iter().copied().filter(has_gaps).collect();
         if let Some(order) = columns.order.filter(|_| !of_orders.is_empty()) {
-            sheet.scan(&[&of_orders[..], &[order]].concat(), |row| {
-                if of_orders.iter().any(|&column| reader.statuses.is_void(&row.text(column))) {
+            // Lines are returned one by one, but an order is cancelled whole.
+            let is_cancellation = |&column: &usize| plain(&sheet.columns[column]).contains("cancel");
+            let cancellations: Vec<usize> = columns.returned.iter().copied().filter(is_cancellation).collect();
+            sheet.scan(&[&of_orders[..], &cancellations, &[order]].concat(), |row| {
+                let is_cancelled = cancellations.iter().any(|&column| is_set(&row.text(column)));
+                if is_cancelled || of_orders.iter().any(|&column| reader.statuses.is_void(&row.text(column))) {
                     reader.void_orders.extend(reader.order(row));
                 }
                 NEXT
@@ -123,6 +132,11 @@ impl<'a> RowReader<'a> {
             deed.time = times.read(row)?.unwrap_or(f64::NEG_INFINITY);
         }
         let title = columns.title.map(|column| row.text(column)).unwrap_or_default();
+        let returned = columns.returned_units.and_then(|column| any_number(&row.text(column)));
+        if let Some(units) = returned.filter(|&units| units != 0.0 && deed.act == Act::Like) {
+            let units = (units.abs() as f32).min(EVERY_UNIT);
+            entries.add(row, [&user, item, ""], Deed { act: Act::Return, units, ..deed })?;
+        }
         entries.add(row, [&user, item, &title], deed)
     }
 
@@ -159,13 +173,8 @@ impl<'a> RowReader<'a> {
     fn check_status(&mut self, row: &Row, deed: &mut Deed) {
         let order = self.order(row);
         deed.order = order.map_or(0, |hash| (hash as u16).max(1));
-        // Such a column holds a yes, an amount or a date. MySQL writes a missing date with zeros.
-        let is_set = |&column: &usize| {
-            let text = row.text(column);
-            truth(&text) == Some(1.0) || text.contains(|c| ('1'..='9').contains(&c)) || kinds::is_void(&text)
-        };
         let is_void = self.columns.statuses.iter().any(|&column| self.statuses.is_void(&row.text(column)))
-            || self.columns.returned.iter().any(is_set)
+            || self.columns.returned.iter().any(|&column| is_set(&row.text(column)))
             || order.is_some_and(|order| self.void_orders.contains(&order));
         if is_void && deed.act == Act::Like {
             deed.act = if order.is_some() { Act::Void } else { Act::Return };

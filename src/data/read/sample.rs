@@ -41,6 +41,11 @@ impl Sample {
         self.cells(column).filter(|cell| !is_missing(cell))
     }
 
+    /// The different values of `column`.
+    pub fn distinct(&self, column: usize) -> foldhash::HashSet<&str> {
+        self.values(column).collect()
+    }
+
     /// Whether more than half of the first values of `column` pass `test`.
     pub fn mostly(&self, column: usize, mut test: impl FnMut(&str) -> bool) -> bool {
         let values = self.values(column).take(1000);

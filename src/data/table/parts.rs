@@ -153,7 +153,8 @@ impl<'a> Part<'a> {
             return self.columns.len() == columns.len();
         }
         let place = |name: &String| {
-            let own = self.columns.iter().position(|own| own == name).map(Place::Column);
+            let in_any_case = || self.columns.iter().position(|own| own.eq_ignore_ascii_case(name));
+            let own = self.columns.iter().position(|own| own == name).or_else(in_any_case).map(Place::Column);
             own.or_else(|| self.keys.iter().find(|(key, _)| key == name).map(|(_, value)| Place::Fixed(value.clone())))
         };
         let is_json = matches!(self.body, Body::Json(_));
@@ -161,7 +162,8 @@ impl<'a> Part<'a> {
             .iter()
             .map(|name| place(name).or((is_json || name.is_empty()).then_some(Place::Fixed(String::new()))));
         self.places = places.collect::<Option<_>>().map(|places| Places { places, width: self.columns.len() });
-        self.places.is_some() && self.names().all(|name| name.is_empty() || columns.contains(name))
+        self.places.is_some()
+            && self.names().all(|name| name.is_empty() || columns.iter().any(|it| it.eq_ignore_ascii_case(name)))
     }
 
     /// Visits the rows, with the table's columns, and says whether the visitor asked to stop.
