@@ -49,6 +49,7 @@ def _filter(
     where: Conditions = (),
     diversity: float = 0.0,
     fallback: bool = False,
+    test_split: bool = False,
     new_items: Path | None = None,
     device: str | int | None = None,
 ) -> dict[str, Any]:
@@ -60,6 +61,7 @@ def _filter(
         "conditions": _conditions(where),
         "diversity": diversity,
         "fallback": fallback,
+        "test_split": test_split,
         "new_items": new_items,
         "device": None if device is None else str(device),
     }
@@ -79,6 +81,7 @@ class Run:
     - `where`: conditions on attributes, such as `"genres=Comedy"`, `["brand!=Acme", "price<20"]` or `{"year": 1999}`;
     - `diversity`: from 0 to 1, how much score to give up for items that are unlike each other;
     - `fallback`: give someone unknown the recently popular list;
+    - `test_split`: give exactly the lists that were tested;
     - `new_items`: a file of new items' facts, to list those instead;
     - `device`: the adapter on which a learned model places new items.
     """

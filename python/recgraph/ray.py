@@ -15,6 +15,7 @@ from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 
 from . import _native
+from ._notes import warn
 from ._run import Id, Path, load, texts
 from ._train import train
 
@@ -140,9 +141,16 @@ class _Recommender:
         self.run, self.k, self.options = load(path), k, {"device": assigned_device(), **options}
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
-        lists = self.run.recommend_many(batch["user"], self.k, **self.options)
-        rows = [(user, rank, *entry) for user, ranked in lists.items() for rank, entry in enumerate(ranked, 1)]
-        return {name: np.array([row[at] for row in rows]) for at, name in enumerate(["user", "rank", "item", "score"])}
+        try:
+            lists = self.run.recommend_many(batch["user"], self.k, **self.options)
+        except KeyError as error:
+            if "unknown user" not in str(error):
+                raise
+            warn(error.args[0])  # A batch of unknown users alone must not end the job.
+            lists = {}
+        rows = [(user, rank, *entry, it.source) for user, it in lists.items() for rank, entry in enumerate(it, 1)]
+        names = ["user", "rank", "item", "score", "source"][: 5 if self.options.get("fallback") else 4]
+        return {name: np.array([row[at] for row in rows]) for at, name in enumerate(names)}
 
 
 def recommend(

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use recgraph::job::Grid as Cells;
+use recgraph::job::{Cell, Grid as Cells};
 use recgraph::query::{PerUser, spreadsheet_safe};
-use recgraph::report::{Comparison, Row, compare};
+use recgraph::report::{Comparison, Entry, Row, compare, cutoffs_of};
 use recgraph::run::Run;
 use recgraph::train::Config;
 use recgraph::{Error, Result};
@@ -42,10 +42,10 @@ pub struct Evaluate {
 impl Evaluate {
     pub fn run(self) -> Result<()> {
         let run = Run::open(&self.run)?;
-        let lists = self.lists.as_ref().map(|path| run.read_lists(path)).transpose()?;
+        let cutoffs = self.cutoffs.as_ref().unwrap_or(&run.summary.config.cutoffs);
+        let lists = self.lists.as_ref().map(|path| run.read_lists(path, cutoffs)).transpose()?;
         lists.iter().flat_map(|lists| &lists.notes).for_each(output::message);
         run.summary.notes.iter().cloned().chain(run.summary.staleness()).for_each(output::note);
-        let cutoffs = self.cutoffs.as_ref().unwrap_or(&run.summary.config.cutoffs);
         let diversity = self.diversity.unwrap_or(0.0);
         if let Some(path) = &self.per_user {
             write_per_user(path, &run.per_user(cutoffs, diversity, lists.as_ref())?).map_err(Error::io(path))?;
@@ -99,7 +99,7 @@ pub struct Compare {
 
 impl Compare {
     pub fn run(self) -> Result<()> {
-        print(&compare(&self.runs, &self.table.metrics)?, self.table.format)
+        print(&compare(&self.runs.iter().map(Entry::at).collect::<Vec<_>>(), &self.table.metrics)?, self.table.format)
     }
 }
 
@@ -120,23 +120,29 @@ impl Grid {
         let mut table = self.flags.table()?;
         table.extend(self.flags.seeds.map(|seeds| ("seeds".into(), seeds.into())));
         let Cells { cells, seeds } = Cells::from_table(split_lists(table))?;
-        let folders: Vec<_> = cells.iter().map(|cell| self.flags.out.out.join(&cell.name)).collect();
+        cutoffs_of(&self.table.metrics)?;
+        let folder = |cell: &Cell, seed| seed_folder(&self.flags.out.out.join(&cell.name), seed);
 
         // A row that names a learned model needs the adapter most.
         let neediest = cells.iter().max_by_key(|cell| (cell.config.may_learn(), cell.config.model.is_some()));
         let mut shared = neediest.expect("a grid has a row").config.clone();
-        let mut workshop = self.flags.open(&mut shared, &seed_folder(&folders[0], cells[0].config.seed))?;
-        for (cell, folder) in cells.iter().zip(&folders) {
-            for seed in (cell.config.seed..).take(seeds) {
+        let mut workshop =
+            self.flags.open(&mut shared, &folder(&cells[0], cells[0].config.seed), cells.len() * seeds)?;
+        let mut entries = Vec::new();
+        for cell in &cells {
+            let seeds = (cell.config.seed..).take(seeds);
+            for seed in seeds.clone() {
                 output::note(format!("== {}, seed {seed}", cell.name));
                 let config = Config { seed, data: shared.data.clone(), ..cell.config.clone() };
-                let outcome = workshop.train(&config, &seed_folder(folder, seed))?;
+                let outcome = workshop.train(&config, &folder(cell, seed))?;
                 self.flags.out.json.then(|| print_outcome(&outcome, true)).transpose()?;
             }
+            entries.push(Entry { name: cell.name.clone(), paths: seeds.map(|seed| folder(cell, seed)).collect() });
         }
-        let mut comparison = compare(&folders, &self.table.metrics)?;
-        comparison.rows.iter_mut().zip(cells).for_each(|(row, cell)| row.run = cell.name);
-        print(&comparison, if self.flags.out.json { Format::Json } else { self.table.format })
+        print(
+            &compare(&entries, &self.table.metrics)?,
+            if self.flags.out.json { Format::Json } else { self.table.format },
+        )
     }
 }
 

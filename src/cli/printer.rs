@@ -83,7 +83,7 @@ impl Printer {
 
     /// Prints one list. Similar items have no `source`.
     pub fn list(&mut self, whose: &str, source: Option<ListSource>, list: &[Recommendation]) -> Result<()> {
-        self.write(whose, source, list).map_err(output::failed)
+        self.write(whose, source, list).map_err(failed)
     }
 
     fn write(&mut self, whose: &str, source: Option<ListSource>, list: &[Recommendation]) -> io::Result<()> {
@@ -133,8 +133,16 @@ impl Printer {
             Sink::Csv(mut table) => table.flush(),
             Sink::Parquet(rows) => rows.finish(),
         };
-        finished.map_err(output::failed)
+        finished.map_err(failed)
     }
+}
+
+/// A failed write, with the kind of its first cause: Parquet's writer wraps a closed pipe in errors of its own.
+fn failed(error: io::Error) -> Error {
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
+    let kind =
+        causes.filter_map(|cause| cause.downcast_ref::<io::Error>()).last().map_or(error.kind(), io::Error::kind);
+    output::failed(io::Error::new(kind, error))
 }
 
 /// Keeps the kind of a failed write, so that a closed pipe is still known as one.

@@ -47,22 +47,21 @@ struct ListFlags {
     gpu: GpuOptions,
 }
 
-/// The ids in a file or on the command line. If that names no file and no item, it was probably meant for a file.
+/// The ids in a file or on the command line. Text that looks like a path and names no item is taken for a file.
 fn id_list(given: &str, ids: &Ids) -> Result<Vec<String>> {
-    let inline = query::split_ids(given, ids);
-    let is_inline = given != "-" && !Path::new(given).exists() && inline.iter().any(|id| ids.index(id).is_some());
-    if is_inline {
-        return Ok(inline);
-    }
-    read_id_list(Path::new(given)).map_err(|error| match error {
-        Error::Io { source, .. } if source.kind() == std::io::ErrorKind::NotFound => {
-            Error::unknown_id(format!("`{given}` is neither a file nor an item; ids here look like `{}`", ids.name(0)))
-        }
-        other => other,
-    })
+    let (inline, path) = (query::split_ids(given, ids), Path::new(given));
+    let names_item = inline.iter().any(|id| ids.index(id).is_some());
+    let looks_like_path = path.extension().is_some() || path.components().count() > 1;
+    if given == "-" || path.exists() || (looks_like_path && !names_item) { read_id_list(path) } else { Ok(inline) }
 }
 
 impl ListFlags {
+    /// Refuses to read standard input for two of `allow`, `deny` and `users`.
+    fn check_input(&self, users: Option<&str>) -> Result<()> {
+        let readers = [self.allow.as_deref(), self.deny.as_deref(), users].into_iter().filter(|&it| it == Some("-"));
+        if readers.count() > 1 { Err(Error::setting("only one list can come from standard input")) } else { Ok(()) }
+    }
+
     /// Opens the run, and has `list` print lists whose first column is `subject`.
     fn print(
         &self,
@@ -70,9 +69,7 @@ impl ListFlags {
         source: bool,
         list: impl FnOnce(&Run, Query, &mut Printer) -> Result<()>,
     ) -> Result<()> {
-        if [&self.allow, &self.deny].iter().all(|given| given.as_deref() == Some("-")) {
-            return Err(Error::setting("only one list can come from standard input"));
-        }
+        self.check_input(None)?;
         let run = Run::open(&self.run)?;
         let new_items = self.new_items.as_ref().map(|path| run.new_items(path, &self.gpu)).transpose()?;
         new_items.iter().flat_map(|(_, notes)| notes).for_each(output::message);
@@ -132,13 +129,14 @@ fn history(given: &[String], run: &Run) -> Vec<String> {
 
 impl Recommend {
     pub fn run(self) -> Result<()> {
+        self.list.check_input(self.users.as_deref().and_then(Path::to_str))?;
         self.list.print("user", self.fallback, |run, query, printer| {
             let (include_seen, fallback, test_split) = (self.include_seen, self.fallback, self.split.is_some());
             let query = Query { include_seen, fallback, test_split, ..query };
             let mut popular = 0;
             let mut print = |whose: &str, list: &List| {
                 popular += usize::from(list.source == ListSource::Popular);
-                list.notes().iter().for_each(output::message);
+                query::skipped_note(&list.skipped).iter().for_each(output::message);
                 printer.list(whose, Some(list.source), &list.items)
             };
             let listed = if self.history.is_empty() {
@@ -208,6 +206,7 @@ impl Explain {
         let run = Run::open(&self.run)?;
         let person = Person { user: self.user.as_deref(), history: &history(&self.history, &run) };
         let why = run.explain_for(&person, &self.item)?;
+        query::skipped_note(&why.skipped).iter().for_each(output::message);
         if self.json {
             return output::event("explanation", &why);
         }

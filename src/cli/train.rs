@@ -29,7 +29,7 @@ pub struct TrainFlags {
     /// Test and serve the model that was fitted to the training pairs alone
     #[arg(long, conflicts_with = "refit")]
     no_refit: bool,
-    /// Take at most this long for a run, and use the time for the best learned model that fits
+    /// Take at most this long in all, and use the time for the best learned model that fits
     #[arg(long, value_name = "N")]
     minutes: Option<f64>,
     /// Train this many seeds in turn, into FOLDER/seed-N, and report their mean and spread
@@ -49,6 +49,8 @@ pub struct Workshop<'a> {
     flags: &'a TrainFlags,
     data: Dataset,
     gpu: Option<Gpu>,
+    /// How many runs share any budget of time.
+    runs: usize,
     /// When the time for the next run began.
     started: Instant,
 }
@@ -62,15 +64,15 @@ impl TrainFlags {
         Ok(table)
     }
 
-    /// Reads the data and opens the adapter that `config` needs. `first` is the folder of the first run.
-    pub fn open(&self, config: &mut Config, first: &Path) -> Result<Workshop<'_>> {
+    /// Reads the data and opens the adapter that `config` needs. `first` is the folder of the first of `runs`.
+    pub fn open(&self, config: &mut Config, first: &Path, runs: usize) -> Result<Workshop<'_>> {
         let started = Instant::now();
         interrupts::catch();
         if self.out.existing() == Existing::Resume {
-            config.data = config.data_to_resume(first)?;
+            *config = config.clone().resuming(first)?;
         }
         let (data, gpu) = rayon::join(|| load(&self.data, &config.data), || config.open_gpu(&self.gpu));
-        Ok(Workshop { flags: self, data: data?, gpu: gpu?, started })
+        Ok(Workshop { flags: self, data: data?, gpu: gpu?, runs, started })
     }
 }
 
@@ -84,7 +86,8 @@ impl Workshop<'_> {
     pub fn train(&mut self, config: &Config, folder: &Path) -> Result<Outcome> {
         let TrainFlags { out, tensorboard, .. } = self.flags;
         let within = folder.strip_prefix(&out.out).unwrap_or(Path::new(""));
-        let mut board = tensorboard.as_ref().map(|parent| TensorBoard::create(&parent.join(within))).transpose()?;
+        let mut board = tensorboard.as_ref().map(|parent| TensorBoard::new(parent.join(within)));
+        let config = Config { minutes: config.minutes.map(|minutes| minutes / self.runs as f64), ..config.clone() };
         let trainer = Trainer::new(&self.data, config.plan(&self.data)?).save_to(folder, out.existing());
         let mut display = Display::new(out.json);
         let mut shown = Ok(());
@@ -113,9 +116,10 @@ impl Train {
         let OutFlags { out, json, .. } = &self.flags.out;
         let folder = |seed| if self.flags.seeds.is_some() { seed_folder(out, seed) } else { out.clone() };
         let first = folder(config.seed);
-        let mut workshop = self.flags.open(&mut config, &first)?;
+        let seeds = self.flags.seeds.unwrap_or(1) as usize;
+        let mut workshop = self.flags.open(&mut config, &first, seeds)?;
         let mut tests = Vec::new();
-        for seed in (config.seed..).take(self.flags.seeds.unwrap_or(1) as usize) {
+        for seed in (config.seed..).take(seeds) {
             let outcome = workshop.train(&Config { seed, ..config.clone() }, &folder(seed))?;
             print_outcome(&outcome, *json)?;
             tests.push(outcome.test);

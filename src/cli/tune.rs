@@ -58,7 +58,7 @@ impl Tune {
             self.trials.map_or(if time.is_some() { usize::MAX } else { USUAL_TRIALS }, |trials| trials as usize);
         interrupts::catch();
         if self.out.existing() == Existing::Resume {
-            config.data = config.data_to_resume(&self.out.out)?;
+            config = config.resuming(&self.out.out)?;
         }
         let data = load(&self.data, &config.data)?;
         let space = self.space.as_deref().map(Space::read).transpose()?;

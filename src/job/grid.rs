@@ -54,7 +54,11 @@ impl Grid {
 
         let rows = expand(rows, |key| ["model", "blend"].contains(&key))?;
         let is_mixed = rows.iter().any(|row| row.keys.get("model") != rows[0].keys.get("model"));
-        let rows = rows.into_iter().map(|row| if is_mixed { own_settings(row) } else { row }).collect();
+        let given: Vec<_> = rows.iter().flat_map(|row| row.keys.keys().cloned()).collect();
+        let rows: Vec<_> = rows.into_iter().map(|row| if is_mixed { own_settings(row) } else { row }).collect();
+        if let Some(key) = given.iter().find(|key| rows.iter().all(|row| !row.keys.contains_key(*key))) {
+            return Err(Error::setting(format!("no model of this grid has the setting `{key}`")));
+        }
         let mut cells: Vec<Cell> = Vec::new();
         for Row { name, keys } in expand(rows, |key| key != "cutoffs")? {
             let config = Config::from_table(keys)?;

@@ -4,17 +4,18 @@ use std::time::{Duration, Instant};
 
 use super::trainer::needed_gpu;
 use crate::gpu::Gpu;
+use crate::models::{Common, Value};
 use crate::run::checkpoint::{self, Checkpoint};
 use crate::run::folder::Folder;
 use crate::run::origin::Origin;
 use crate::run::sealed::Deferred;
+use crate::run::store::MANIFEST;
 use crate::run::{Attention, Names, Run, Summary};
-use crate::settings::Value;
 use crate::train::{
-    Analysis, Config, Deadline, Job, Learned, Learning, Observer, Outcome, Plan, Selection, SplitKind, State, Trained,
-    trust_kernels,
+    Analysis, Deadline, Job, Learned, Learning, Observer, Outcome, Plan, Selection, SplitKind, State, Trained,
+    Weighting, trust_for,
 };
-use crate::{Error, Message, Result, Tensors, option};
+use crate::{Error, Message, Result, Tensors, option, option_as};
 
 /// The share of a budget of time that a learned model alone leaves for the test and for saving.
 const FINISHING_SHARE: f64 = 0.1;
@@ -57,61 +58,88 @@ impl Session<'_> {
         observer.info(format!("training {}{width}, {graph}", plan.config.name()))?;
         offer.map(|offer| observer.info(offer)).transpose()?;
 
-        if plan.paths.is_none() {
-            let mut device = self.device(gpu, checkpoint, observer)?;
-            let reserve = Duration::from_secs_f64(plan.asked.minutes.unwrap_or(0.0) * 60.0 * FINISHING_SHARE);
-            let learned = self.learn(&mut device, None, reserve, observer)?;
-            let trained = self.job.alone(learned.expect("only a blend gives up"))?;
-            return self.finish(plan, trained, Some(&device.gpu), true, observer);
+        if plan.paths.is_some() {
+            return self.with_paths(gpu, checkpoint, observer);
         }
+        let mut device = self.device(gpu, checkpoint, observer)?;
+        let reserve = Duration::from_secs_f64(plan.asked.minutes.unwrap_or(0.0) * 60.0 * FINISHING_SHARE);
+        let learned = self.learn(&mut device, None, self.deadline(reserve, false), observer)?;
+        let trained = self.job.alone(learned.expect("only a blend gives up"))?;
+        self.save(self.test(plan, trained, Some(&device.gpu), observer)?, true, observer)
+    }
 
+    /// Fits paths, and then any learned model to blend with them.
+    fn with_paths(&self, gpu: Option<&Gpu>, checkpoint: Option<Checkpoint>, observer: &mut Observer) -> Result<Run> {
+        let Job { plan, data, split, .. } = self.job;
         let selection = Selection::new(plan, data, split, observer)?;
-        let mut later = Vec::new();
         let finishing = Instant::now();
+        let mut later = Vec::new();
         let trained = selection.recount(&self.job, observer, plan.learner.as_ref().map(|_| &mut later))?;
-        let alone = self.finish(&plan.paths_alone(), trained, None, plan.learner.is_none(), observer)?;
         if plan.learner.is_none() {
-            return Ok(alone);
+            drop(selection);
+            return self.save(self.test(plan, trained, None, observer)?, true, observer);
         }
-        let recall =
-            |weighting: &Option<crate::train::Weighting>| weighting.as_ref().and_then(|it| it.recall).unwrap_or(0.0);
-        let (k, before) = (plan.config.cutoffs[0], recall(&alone.summary.paths));
-        let usable = if self.folder.is_some() { "; that run is saved, and can be used meanwhile" } else { "" };
-        observer.info(format!("paths alone have a validation recall@{k} of {before:.4}{usable}"))?;
+        let mut alone = self.test(&plan.paths_alone(), trained, None, observer)?;
+        let recall = |weighting: &Option<Weighting>| weighting.as_ref().and_then(|it| it.recall).unwrap_or(0.0);
+        let before = recall(&alone.summary.paths);
+        let mut news = format!("paths alone have a validation recall@{} of {before:.4}", plan.config.cutoffs[0]);
+        // A run that is being replaced may be serving a site, so it stays until its successor is finished.
+        if self.folder.is_some_and(|folder| !folder.has(MANIFEST)) {
+            alone = self.save(alone, false, observer)?;
+            news += "; that run is saved, and can be used meanwhile";
+        }
+        observer.info(news)?;
 
         // The blend is weighted, tested and saved as paths just were, with wider vectors.
-        let reserve = 2 * finishing.elapsed() + Duration::from_millis(500);
-        let attempt = self.device(gpu, checkpoint, observer).and_then(|mut device| {
-            let learned = self.learn(&mut device, Some(&selection), reserve, observer)?;
+        let deadline = self.deadline(2 * finishing.elapsed() + Duration::from_millis(500), true);
+        let attempt = || {
+            if deadline.is_some_and(|deadline| deadline.at < Instant::now()) {
+                return Ok(None);
+            }
+            let mut device = self.device(gpu, checkpoint, observer)?;
+            let learned = self.learn(&mut device, Some(&selection), deadline, observer)?;
             learned.map(|learned| Ok((selection.blend(&self.job, &later, learned)?, device.gpu))).transpose()
-        });
-        match attempt {
+        };
+        match attempt() {
             Ok(Some((blend, gpu))) if !plan.is_open() || recall(&blend.weighting) > before => {
                 observer.info(format!("the blend has {:.4}", recall(&blend.weighting)))?;
                 drop((alone, later, selection));
-                return self.finish(plan, blend, Some(&gpu), true, observer);
+                return self.save(self.test(plan, blend, Some(&gpu), observer)?, true, observer);
             }
             Ok(Some((blend, _))) => {
                 observer.info(format!("the blend has {:.4}, so paths alone are kept", recall(&blend.weighting)))?;
             }
-            Ok(None) => observer.note(format!(
-                "{} ran out before the learned model was ready, so paths alone are kept",
-                option("minutes")
-            ))?,
+            Ok(None) => {
+                let minutes = option("minutes");
+                observer
+                    .note(format!("{minutes} ran out before the learned model was ready, so paths alone are kept"))?;
+            }
             Err(error @ (Error::Device(_) | Error::Diverged(_))) if plan.is_open() => {
-                observer.note(format!("{}. Paths alone are kept", error.message().unspelt()))?;
+                let can_resume = matches!(error, Error::Device(_)) && self.folder.is_some_and(checkpoint::has_progress);
+                let way_on = if can_resume {
+                    format!("; {} goes on learning", option_as("resume", true))
+                } else {
+                    String::new()
+                };
+                observer.note(format!("{}. Paths alone are kept{way_on}", error.message().unspelt()))?;
+                return self.save(alone, !can_resume, observer);
             }
             Err(error) => return Err(error),
         }
-        self.folder.map(|folder| folder.change(&checkpoint::own_files(folder), |_| Ok(()))).transpose()?;
-        Ok(alone)
+        self.save(alone, true, observer)
+    }
+
+    /// When learning must end, to leave `reserve` of any budget of time for what follows.
+    fn deadline(&self, reserve: Duration, is_hard: bool) -> Option<Deadline> {
+        let budget = Duration::from_secs_f64(60.0 * self.job.plan.asked.minutes?);
+        Some(Deadline { at: self.started + budget.saturating_sub(reserve), is_hard })
     }
 
     /// Checks the adapter's fast kernels, and loads any checkpoint.
     fn device(&self, gpu: Option<&Gpu>, checkpoint: Option<Checkpoint>, observer: &mut Observer) -> Result<Device> {
         let learner = self.job.plan.learner.as_ref().expect("only a plan with a learned model learns");
         observer.status("checking the adapter's kernels", 0.0)?;
-        let (gpu, notes) = trust_kernels(needed_gpu(gpu)?, learner.settings.common().dim, learner.temperature())?;
+        let (gpu, notes) = trust_for(needed_gpu(gpu)?, learner, self.job.data, &self.job.split.train)?;
         notes.into_iter().try_for_each(|note| observer.note(note))?;
         let name = format!("{}: {}", gpu.info, gpu.profile.kernels());
         observer.info(format!("{} runs on {name}", learner.model.name))?;
@@ -128,19 +156,15 @@ impl Session<'_> {
         Ok(Device { gpu, name, state })
     }
 
-    /// Trains the learned model, leaving `reserve` of any budget of time for what follows.
+    /// Trains the learned model.
     fn learn(
         &self,
         device: &mut Device,
         paths: Option<&Selection>,
-        reserve: Duration,
+        deadline: Option<Deadline>,
         observer: &mut Observer,
     ) -> Result<Option<Learned>> {
         let Job { plan, data, split, ref stages } = self.job;
-        let deadline = plan.asked.minutes.map(|minutes| Deadline {
-            at: self.started + Duration::from_secs_f64(60.0 * minutes).saturating_sub(reserve),
-            is_hard: paths.is_some(),
-        });
         let learning = Learning {
             gpu: &device.gpu,
             learner: plan.learner.as_ref().expect("only a plan with a learned model learns"),
@@ -157,18 +181,18 @@ impl Session<'_> {
         learning.run(std::mem::take(&mut device.state), observer, keep.as_mut().map(|keep| keep as _))
     }
 
-    /// Makes the run, tests it and saves it. The checkpoint goes if this `is_last`.
-    fn finish(
-        &self,
-        plan: &Plan,
-        trained: Trained,
-        gpu: Option<&Gpu>,
-        is_last: bool,
-        observer: &mut Observer,
-    ) -> Result<Run> {
+    /// Makes the run and tests it.
+    fn test(&self, plan: &Plan, trained: Trained, gpu: Option<&Gpu>, observer: &mut Observer) -> Result<Run> {
         let Job { data, split, ref stages, .. } = self.job;
         let Trained { served, evaluated, validation, weighting, learned } = trained;
-        let config = learned.as_ref().map_or_else(|| plan.config.clone(), |learned| repeatable(plan, learned));
+        // The stored config repeats the run, so it has no more epochs than were trained.
+        let mut config = plan.config.clone();
+        let planned_epochs = learned.as_ref().zip(plan.learner.as_ref()).and_then(|(learned, learner)| {
+            let (common, trained) = (learner.settings.common(), learned.history.0.len());
+            let is_cut_short = trained < common.epochs && trained - learned.history.best()?.epoch < common.patience;
+            is_cut_short.then(|| config.settings.insert(Common::epochs.key.into(), Value::Whole(trained as i64)))?;
+            Some(common.epochs)
+        });
         let (history, weights, attention) =
             learned.map_or_else(Default::default, |Learned { history, last, .. }| {
                 (history, last.weights, Attention { facts: last.facts, consistency: last.consistency })
@@ -191,6 +215,7 @@ impl Session<'_> {
             adapter: gpu.map(|gpu| gpu.info.clone()),
             kernels: gpu.map_or(String::new(), |gpu| gpu.profile.kernels()),
             history,
+            planned_epochs,
             paths: weighting,
             outcome,
             analysis: Analysis::default(),
@@ -214,21 +239,15 @@ impl Session<'_> {
         let watch = &mut |done| observer.status("testing", done);
         (run.summary.outcome, run.summary.analysis) = run.analyse(&plan.config.cutoffs, 0.0, None, watch)?;
         run.summary.notes.extend(run.summary.outcome.caveat());
+        Ok(run)
+    }
+
+    /// Saves the run, if there is a folder. The checkpoint goes if this `is_last`.
+    fn save(&self, run: Run, is_last: bool, observer: &mut Observer) -> Result<Run> {
         if let Some(folder) = self.folder {
             observer.status("saving", 0.0)?;
             run.write(folder, &run.report()?, &if is_last { checkpoint::own_files(folder) } else { Vec::new() })?;
         }
         Ok(run)
     }
-}
-
-/// The plan's config, with no more epochs than were trained if a clock or the caller cut them short.
-fn repeatable(plan: &Plan, learned: &Learned) -> Config {
-    let mut config = plan.config.clone();
-    let trained = learned.history.0.len();
-    let since_best = learned.history.best().map_or(0, |best| trained - best.epoch);
-    if plan.learner.as_ref().is_some_and(|learner| since_best < learner.settings.common().patience) {
-        config.settings.insert(crate::models::Common::epochs.key.into(), Value::Whole(trained as i64));
-    }
-    config
 }

@@ -51,11 +51,14 @@ impl Config {
         }
     }
 
-    /// How to read the data in order to resume the work in `folder`: as it was read then, but for what this config says.
-    pub fn data_to_resume(&self, folder: &Path) -> Result<DataOptions> {
+    /// This config, ready to resume the work in `folder`. The data is read as it was then, but for what this config
+    /// says, and further seeds beside a run in format 1 are split and trained as that one was.
+    pub fn resuming(self, folder: &Path) -> Result<Config> {
         let records = [checkpoint::RECORD, store::MANIFEST, super::tune::RECORD];
-        let Some(origin) = Origin::find(folder, &records)? else { return Ok(self.data.clone()) };
-        Ok(origin.data_options(&self.data))
+        let Some(origin) = Origin::find(folder, &records)? else { return Ok(self) };
+        let (data, is_format_1) = (origin.data_options(&self.data), origin.config.is_format_1);
+        let model = self.model.clone().or(origin.config.model.filter(|_| is_format_1));
+        Ok(Config { model, data, is_format_1: is_format_1 || self.is_format_1, ..self })
     }
 }
 
@@ -94,10 +97,21 @@ pub(super) fn prepare(
             option("validation")
         )));
     }
-    if plan.is_open() && resumed.is_none() && !split.validation.is_empty() {
+    if plan.is_open() && resumed.is_none() {
+        let alone = |cause: &str| format!("{cause}, so no learned model is blended with paths").into();
         match gpu {
+            _ if split.validation.is_empty() => notes.push(alone("there are no validation pairs to fit weights on")),
             Some(gpu) => (plan, offer) = budget::afford(&plan, data, &split, gpu)?,
-            None => notes.push("no adapter could be opened, so no learned model is blended with paths".into()),
+            None => notes.push(alone("no adapter could be opened")),
+        }
+        let unused: Vec<_> =
+            plan.asked.settings.keys().filter(|key| !plan.config.settings.contains_key(*key)).cloned().collect();
+        if !unused.is_empty() {
+            let model = option("model");
+            notes.push(
+                format!("only a learned model uses {}; to train one anyway, name it with {model}", unused.join(", "))
+                    .into(),
+            );
         }
     }
     Ok(Prepared { plan, split, notes, offer })

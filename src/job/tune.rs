@@ -15,7 +15,7 @@ use crate::run::folder::Folder;
 use crate::run::origin::Origin;
 use crate::run::sealed;
 use crate::settings::Value;
-use crate::train::{Config, Control, Epoch, Event, Fit, Observer, Panel, Plan, Selection, trust_kernels};
+use crate::train::{Config, Control, Epoch, Event, Fit, Observer, Panel, Plan, Selection, trust_for};
 use crate::{Error, Result, option, option_as};
 
 pub(super) const RECORD: &str = "trials.json";
@@ -114,6 +114,9 @@ struct Record {
     origin: Origin,
     space: Space,
     trials: Vec<Trial>,
+    /// The checksum of [`BEST_CONFIG`] as it was written. Format 1 has none.
+    #[serde(default)]
+    best: Option<String>,
 }
 
 /// What the trials of one search share.
@@ -177,7 +180,7 @@ impl Search<'_> {
             record.trials.push(trial);
             folder.change(&[], |change| {
                 if let Some(plan) = plan.filter(|_| leads) {
-                    change.write_text(BEST_CONFIG, &plan.config.to_toml()?)?;
+                    record.best = Some(change.write_text(BEST_CONFIG, &plan.config.to_toml()?)?);
                 }
                 change.write_sealed(RECORD, &record)
             })?;
@@ -202,7 +205,7 @@ impl Search<'_> {
         let Some(mut record) = earlier else {
             let space = self.space.clone().unwrap_or_else(|| Space::around(start, &self.fixed));
             space.check(start)?;
-            return Ok(Record { origin: Origin::new(start, self.data), space, trials: Vec::new() });
+            return Ok(Record { origin: Origin::new(start, self.data), space, trials: Vec::new(), best: None });
         };
         if self.space.as_ref().is_some_and(|space| *space != record.space) {
             let (path, overwrite) = (out.display(), option_as("overwrite", true));
@@ -220,8 +223,11 @@ fn claim(folder: &Folder, existing: Existing) -> Result<Option<Record>> {
     if !folder.has_sealed(RECORD) {
         return folder.refuse_foreign([RECORD, BEST_CONFIG]).map(|()| None);
     }
+    let earlier: Result<Record> = sealed::read(&folder.path, RECORD);
+    let written = earlier.as_ref().ok().and_then(|record| record.best.as_ref());
+    folder.refuse_foreign(written.filter(|it| !folder.has_unchanged(BEST_CONFIG, it)).map(|_| BEST_CONFIG))?;
     match existing {
-        Existing::Resume => sealed::read(&folder.path, RECORD).map(Some),
+        Existing::Resume => earlier.map(Some),
         Existing::Overwrite => Ok(None),
         Existing::Refuse => {
             let (path, resume, overwrite) =
@@ -252,7 +258,7 @@ impl Bench<'_> {
         };
 
         let common = learner.settings.common();
-        let (gpu, notes) = trust_kernels(needed_gpu(self.gpu)?, common.dim, learner.temperature())?;
+        let (gpu, notes) = trust_for(needed_gpu(self.gpu)?, learner, self.data, &self.split.train)?;
         notes.into_iter().try_for_each(|note| observer.note(note))?;
         let panel = Panel::new(self.split, &plan.config.cutoffs);
         let pairs = Arc::new(self.data.log(self.split, Stage::Train).likes.pairs);

@@ -31,7 +31,7 @@ pub fn update(folder: impl AsRef<Path>, more: impl Into<Source>, items: Option<S
     )?;
     let (updated, has_changed) = Run::open(&folder.path)?.absorb(more.into(), items)?;
     if has_changed {
-        updated.run.write(&folder, &updated.run.report()?, &[])?;
+        updated.run.write(&folder, &updated.run.report()?, &checkpoint::own_files(&folder))?;
     }
     Ok(updated)
 }

@@ -24,6 +24,8 @@ pub use net::{Auxiliary, Batches, Net, Pass, Sampler, Upload};
 #[doc(hidden)]
 pub use network::{Network, Part, Weight};
 
+pub(crate) use sgl::ViewContrast;
+
 use crate::Result;
 pub(crate) use crate::settings::unknown;
 pub use crate::settings::{Accepts, Search, Setting, Settings, Value};

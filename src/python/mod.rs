@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use serde::Serialize;
 
 use crate::gpu::adapters;
+use crate::report::Entry;
 use crate::{Error, Message, Spelling};
 use run::NativeRun;
 use sources::PySource;
@@ -53,7 +54,8 @@ fn update(py: Python, folder: PathBuf, more: PySource, items: Option<PySource>) 
 
 #[pyfunction]
 fn compare(py: Python, entries: Vec<PathBuf>, metrics: Vec<String>) -> PyResult<String> {
-    let comparison = py.detach(|| crate::report::compare(&entries, &metrics))?;
+    let comparison =
+        py.detach(|| crate::report::compare(&entries.iter().map(Entry::at).collect::<Vec<_>>(), &metrics))?;
     warn(py, &comparison.notes).and_then(|()| json(&comparison.rows))
 }
 

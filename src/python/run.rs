@@ -9,7 +9,7 @@ use pyo3::types::{PyDict, PyList};
 
 use super::{json, warn};
 use crate::gpu::GpuOptions;
-use crate::query::{Export, Person, Query, Recommendation, Which};
+use crate::query::{Export, Person, Query, Recommendation, Which, skipped_note};
 use crate::run::Run;
 use crate::{Error, Result};
 
@@ -28,6 +28,7 @@ struct Filter {
     conditions: Vec<String>,
     diversity: f32,
     fallback: bool,
+    test_split: bool,
     new_items: Option<PathBuf>,
     device: Option<String>,
 }
@@ -51,12 +52,12 @@ impl NativeRun {
 
     /// Runs `ask` without the GIL, on the query that `filter` describes.
     fn ask<T: Send>(&self, py: Python, filter: Filter, ask: impl FnOnce(&Query) -> PyResult<T> + Send) -> PyResult<T> {
-        let Filter { k, include_seen, allow, deny, conditions, diversity, fallback, new_items, device } = filter;
+        let Filter { k, include_seen, allow, deny, conditions, diversity, fallback, test_split, new_items, device } =
+            filter;
         let options = GpuOptions { device, ..GpuOptions::default() };
         let new = new_items.map(|path| py.detach(|| self.0.new_items(path, &options))).transpose()?;
         let new_items = new.as_ref().map(|(catalogue, _)| catalogue);
-        let query =
-            Query { k, include_seen, allow, deny, conditions, diversity, fallback, new_items, test_split: false };
+        let query = Query { k, include_seen, allow, deny, conditions, diversity, fallback, new_items, test_split };
         warn(py, new.iter().flat_map(|(_, notes)| notes).chain(&query.notes(&self.0)))?;
         py.detach(|| ask(&query))
     }
@@ -127,7 +128,8 @@ impl NativeRun {
         self.ask(py, filter, |query| {
             let list = self.0.list(&Person { user, history: &history }, query)?;
             Python::attach(|py| {
-                warn(py, &list.notes()).and_then(|()| Ok((self.entries(py, &list.items)?, list.source.name())))
+                warn(py, &skipped_note(&list.skipped))
+                    .and_then(|()| Ok((self.entries(py, &list.items)?, list.source.name())))
             })
         })
     }
@@ -165,8 +167,9 @@ impl NativeRun {
         })
     }
 
-    fn explain(&self, user: Option<&str>, history: Vec<String>, item: &str) -> PyResult<String> {
-        json(&self.0.explain_for(&Person { user, history: &history }, item)?)
+    fn explain(&self, py: Python, user: Option<&str>, history: Vec<String>, item: &str) -> PyResult<String> {
+        let why = self.0.explain_for(&Person { user, history: &history }, item)?;
+        warn(py, &skipped_note(&why.skipped)).and_then(|()| json(&why))
     }
 
     /// The outcome as JSON; with `per_user`, the users' ids and their values of each metric.
@@ -178,7 +181,7 @@ impl NativeRun {
         lists: Option<PathBuf>,
         per_user: bool,
     ) -> PyResult<String> {
-        let lists = py.detach(|| lists.map(|path| self.0.read_lists(path)).transpose())?;
+        let lists = py.detach(|| lists.map(|path| self.0.read_lists(path, &cutoffs)).transpose())?;
         warn(py, lists.iter().flat_map(|lists| &lists.notes))?;
         if per_user {
             let all = py.detach(|| self.0.per_user(&cutoffs, diversity, lists.as_ref()))?;

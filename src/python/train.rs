@@ -73,7 +73,7 @@ pub fn train(py: Python, request: Request, observer: Py<PyAny>) -> PyResult<Nati
     let existing = Existing::from_flags(request.resume, request.overwrite);
     let data = data.map(PySource::source);
     let [validation, test, kg, items] = tables.map(|table| table.map(PySource::source));
-    let mut board = tensorboard.as_deref().map(TensorBoard::create).transpose()?;
+    let mut board = tensorboard.map(TensorBoard::new);
     let started = Instant::now();
     let (mut raised, mut checked) = (None, started);
     let observe = |event: &Event| {
@@ -94,7 +94,7 @@ pub fn train(py: Python, request: Request, observer: Py<PyAny>) -> PyResult<Nati
     let run = py.detach(|| {
         let mut config = config(file, &settings)?;
         if let Some(out) = out.as_ref().filter(|_| existing == Existing::Resume) {
-            config.data = config.data_to_resume(out)?;
+            config = config.resuming(out)?;
         }
         let load = || match data {
             Some(data) => Dataset::from_tables(data, validation, test, kg, items, &config.data),

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::Query;
 use super::listing::Listing;
-use crate::data::{Ids, read_ranked_lists};
-use crate::rank::{Metrics, Scored};
+use crate::data::{Ids, Stage, read_ranked_lists};
+use crate::rank::{Metrics, Scored, longest_cutoff};
 use crate::run::Run;
 use crate::train::{Analysis, Exam, Outcome};
 use crate::{Error, Message, Result};
@@ -97,11 +97,11 @@ impl Run {
         })
     }
 
-    /// Reads another system's lists: a table with the columns `user`, `rank` and `item`.
+    /// Reads another system's lists, to be scored at `cutoffs`: a table with the columns `user`, `rank` and `item`.
     ///
     /// Items that the user already has are passed over, as they are in the run's own lists. An item that the run does
     /// not know keeps its place and counts as a miss, and so does every place of a user who has no list.
-    pub fn read_lists(&self, path: impl AsRef<Path>) -> Result<OutsideLists> {
+    pub fn read_lists(&self, path: impl AsRef<Path>, cutoffs: &[usize]) -> Result<OutsideLists> {
         let path = path.as_ref();
         let mut ranked = vec![Vec::new(); self.users().len()];
         let (mut unknown_users, mut unknown_items) = (HashSet::new(), 0);
@@ -125,7 +125,14 @@ impl Run {
                 "{name} has no list for any tested user; their ids look like `{example}`"
             )));
         }
+        let (k, known) = (longest_cutoff(cutoffs)?, Stage::TrainAndValidation.pairs(&self.split));
+        let is_short = |&&user: &&usize| {
+            let unseen = by_user[user].iter().filter(|&&item| !known.contains(user as u32, item)).count();
+            unseen < k.min(self.summary.counts.items.saturating_sub(known.of(user as u32).len()))
+        };
+        let short = format!("tested users whose list has fewer than {k} new items, which lowers their metrics");
         let notes = [
+            (listed.iter().filter(is_short).count(), short.as_str()),
             (unlisted.len(), "tested users who have no list, and score 0"),
             (unknown_users.len(), "users whom the run does not know"),
             (unknown_items, "rows whose item the run does not know"),

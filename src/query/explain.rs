@@ -69,6 +69,9 @@ pub struct Explanation {
     pub kinds: Vec<KindShare>,
     /// The item's facts, the most important first.
     pub facts: Vec<FactUse>,
+    /// The items of the history that the run does not know.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
 }
 
 impl Run {
@@ -79,7 +82,9 @@ impl Run {
 
     /// [`Run::explain`] for a known user, a history, or both.
     pub fn explain_for(&self, person: &Person, item: &str) -> Result<Explanation> {
-        let (request, _) = Listing::new(self, &Query::top(1))?.resolve(person, false)?;
+        // A stranger with a history gets a list of their own, and so an explanation too.
+        let has_history = person.history.iter().any(|id| self.items().index(id.trim()).is_some());
+        let (request, skipped) = Listing::new(self, &Query::top(1))?.resolve(person, has_history)?;
         let (item, scorer) = (self.item(item)?, &self.served.scorer);
         let mut parts = scorer.explain(&request.subject(), item);
         let past: Vec<_> = parts.by_item.iter().map(|&(other, _)| other).collect();
@@ -112,6 +117,7 @@ impl Run {
             contributions,
             kinds: parts.by_kind.iter().map(|&(kind, score)| KindShare { kind, score }).collect(),
             facts: self.facts_used(item, &parts.by_fact, &past),
+            skipped,
         })
     }
 

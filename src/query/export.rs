@@ -1,7 +1,6 @@
 //! Vectors, ids and the rest of a scorer, for NumPy, SciPy, faiss or a vector store.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -146,8 +145,7 @@ fn claim(folder: &Folder, names: &[&str], overwrite: bool) -> Result<Vec<String>
         return Err(Error::run(format!("{path} already holds an export; choose another {out}, or pass {overwrite}")));
     }
     let record: Record = if has_export { sealed::read(&folder.path, RECORD)? } else { Record::default() };
-    let checksum = |name: &str| File::open(folder.path.join(name)).and_then(|file| sealed::hash_file(&file)).ok();
-    let unchanged = record.checksums.into_iter().filter(|(name, written)| checksum(name).as_ref() == Some(written));
+    let unchanged = record.checksums.into_iter().filter(|(name, written)| folder.has_unchanged(name, written));
     let own: Vec<_> = unchanged.map(|(name, _)| name).collect();
     let record = [RECORD].into_iter().filter(|_| !has_export);
     folder.refuse_foreign(names.iter().copied().filter(|name| !own.iter().any(|it| it == name)).chain(record))?;

@@ -47,7 +47,8 @@ impl Query<'_> {
         }
     }
 
-    /// A warning for each of `allow` and `deny` that names items which `run` does not have.
+    /// A warning for each of `allow` and `deny` that names unknown items, and for each condition that every item or
+    /// none meets, which is often a misspelling.
     pub fn notes(&self, run: &Run) -> Vec<Message> {
         let ids = self.new_items.map_or(run.items(), Catalogue::ids);
         let note = |(name, listed): (&str, &[String])| {
@@ -55,7 +56,12 @@ impl Query<'_> {
             Some(format!("{}: ignored unknown items, such as `{}`: {}", option(name), unknown.first()?, unknown.len()))
         };
         let lists = [("allow", self.allow.as_deref().unwrap_or_default()), ("deny", &self.deny)];
-        lists.into_iter().filter_map(note).map(Message::from).collect()
+        let idle = |condition: &String| {
+            let matching = run.names.attributes.matching(condition, run.items().len()).ok()?;
+            let who = if matching[0] { "every" } else { "no" };
+            matching.iter().all(|&it| it == matching[0]).then(|| format!("{who} item meets `{condition}`"))
+        };
+        lists.into_iter().filter_map(note).chain(self.conditions.iter().filter_map(idle)).map(Message::from).collect()
     }
 
     fn check(&self) -> Result<()> {

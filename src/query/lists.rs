@@ -45,14 +45,10 @@ pub struct List<'a> {
     pub skipped: Vec<String>,
 }
 
-impl List<'_> {
-    /// What its reader should be warned of.
-    pub fn notes(&self) -> Vec<Message> {
-        let skipped = self.skipped.first().map(|first| {
-            format!("{}: skipped unknown items, such as `{first}`: {}", option("history"), self.skipped.len())
-        });
-        skipped.into_iter().map(Message::from).collect()
-    }
+/// A warning about the items of a history that were `skipped`, if any were.
+pub fn skipped_note(skipped: &[String]) -> Option<Message> {
+    let (history, first) = (option("history"), skipped.first()?);
+    Some(format!("{history}: skipped unknown items, such as `{first}`: {}", skipped.len()).into())
 }
 
 /// Whose lists to make.

@@ -16,6 +16,6 @@ pub use evaluate::{OutsideLists, PerUser};
 pub use explain::{Contribution, Explanation, FactUse, KindShare};
 pub use export::Export;
 pub use listing::Query;
-pub use lists::{List, Person, Recommendation, Which};
+pub use lists::{List, Person, Recommendation, Which, skipped_note};
 pub(crate) use text::html;
 pub use text::{split_ids, spreadsheet_safe};

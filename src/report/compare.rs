@@ -10,13 +10,13 @@ use super::statistics::{holm, paired_t_test};
 use crate::query::PerUser;
 use crate::rank::{Metrics, UserScore};
 use crate::run::{Run, Spread, holds_run};
-use crate::train::mean;
+use crate::train::{Config, mean};
 use crate::{Error, Message, Result};
 
 /// One row of a comparison.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Row {
-    /// The folder or the file, as it was named.
+    /// The name of its entry.
     pub run: String,
     /// Its number of runs, and each metric's mean and standard deviation over them.
     #[serde(flatten)]
@@ -88,51 +88,73 @@ fn cutoff(metric: &str) -> Result<usize> {
     })
 }
 
-/// Compares each of `entries` with the first. An entry is a run, a folder of seeds, or a file of another system's lists.
-/// With no `metrics`, it compares recall and NDCG at the first run's first cut-off.
-pub fn compare(entries: &[impl AsRef<Path>], metrics: &[String]) -> Result<Comparison> {
-    let entries: Vec<_> = entries.iter().map(AsRef::as_ref).collect();
-    let first_folder = entries.iter().find(|entry| !entry.is_file());
-    let first_folder =
-        first_folder.ok_or_else(|| Error::setting("a comparison needs a run, to say what the test pairs are"))?;
-    let reference = Run::open(&runs_in(first_folder)[0])?;
+/// The cut-offs that these metrics need, if they can be compared.
+pub fn cutoffs_of(metrics: &[String]) -> Result<Vec<usize>> {
+    Ok(metrics.iter().map(|metric| cutoff(metric)).collect::<Result<BTreeSet<_>>>()?.into_iter().collect())
+}
+
+/// One row of a table: its name, and its runs or its one file of another system's lists.
+pub struct Entry {
+    /// What the table calls it.
+    pub name: String,
+    /// Its folders, or its file.
+    pub paths: Vec<PathBuf>,
+}
+
+impl Entry {
+    /// A run, a folder of seeds, or a file of lists.
+    pub fn at(path: impl AsRef<Path>) -> Entry {
+        Entry { name: path.as_ref().display().to_string(), paths: runs_in(path.as_ref()) }
+    }
+
+    /// Grades each of its runs, or its lists on the test pairs of `reference`.
+    fn grade(&self, reference: &Run, cutoffs: &[usize], notes: &mut Vec<Message>) -> Result<Graded> {
+        let mut graded = Graded::default();
+        let mut configs = BTreeSet::new();
+        for path in &self.paths {
+            let lists = path.is_file().then(|| reference.read_lists(path, cutoffs)).transpose()?;
+            let own = lists.is_none().then(|| Run::open(path)).transpose()?;
+            let run = own.as_ref().unwrap_or(reference);
+            graded.tests.insert(hash_test(run));
+            graded.runs.push(run.per_user(cutoffs, 0.0, lists.as_ref())?);
+            configs.insert(Config { seed: 0, ..run.summary.config.clone() }.to_toml()?);
+            notes.extend(lists.into_iter().flat_map(|lists| lists.notes));
+        }
+        if configs.len() > 1 {
+            notes.push(format!("{}: its seeds were not all trained with the same settings", self.name).into());
+        }
+        Ok(graded)
+    }
+}
+
+/// Compares each of `entries` with the first. With no `metrics`, it compares recall and NDCG at the first run's first
+/// cut-off.
+pub fn compare(entries: &[Entry], metrics: &[String]) -> Result<Comparison> {
+    let first_folder = entries.iter().flat_map(|entry| &entry.paths).find(|path| !path.is_file());
+    let reference = Run::open(
+        first_folder.ok_or_else(|| Error::setting("a comparison needs a run, to say what the test pairs are"))?,
+    )?;
     let usual = ["recall", "ndcg"].map(|name| format!("{name}@{}", reference.summary.config.cutoffs[0]));
     let metrics = if metrics.is_empty() { &usual[..] } else { metrics };
-    let cutoffs = metrics.iter().map(|metric| cutoff(metric)).collect::<Result<BTreeSet<_>>>()?;
-    let cutoffs: Vec<_> = cutoffs.into_iter().collect();
+    let cutoffs = cutoffs_of(metrics)?;
 
     let mut notes = Vec::new();
     let mut all: Vec<Graded> = Vec::new();
-    for &entry in &entries {
-        let mut graded = Graded::default();
-        if entry.is_file() {
-            let lists = reference.read_lists(entry)?;
-            graded.tests.insert(hash_test(&reference));
-            graded.runs.push(reference.per_user(&cutoffs, 0.0, Some(&lists))?);
-            notes.extend(lists.notes);
-        } else {
-            for folder in runs_in(entry) {
-                let run = Run::open(folder)?;
-                graded.tests.insert(hash_test(&run));
-                graded.runs.push(run.per_user(&cutoffs, 0.0, None)?);
-            }
-        }
-        let differs = |first: &Graded| {
-            first.tests != graded.tests || !first.by_user(&metrics[0]).keys().eq(graded.by_user(&metrics[0]).keys())
-        };
-        if all.first().is_some_and(differs) {
+    for entry in entries {
+        let graded = entry.grade(&reference, &cutoffs, &mut notes)?;
+        let same_users = |first: &Graded| first.by_user(&metrics[0]).keys().eq(graded.by_user(&metrics[0]).keys());
+        if all.first().is_some_and(|first| first.tests != graded.tests || !same_users(first)) {
             return Err(Error::data(format!(
                 "{} and {} were not tested on the same pairs, so they cannot be compared; train them on the same data, \
-                 with the same split and the same seeds",
-                entries[0].display(),
-                entry.display()
+                 split and seeds, or name one seed's folder",
+                entries[0].name, entry.name
             )));
         }
         all.push(graded);
     }
 
-    let row = |(entry, graded): (&&Path, &Graded)| Row {
-        run: entry.display().to_string(),
+    let row = |(entry, graded): (&Entry, &Graded)| Row {
+        run: entry.name.clone(),
         spread: Spread::of(&graded.runs.iter().map(|run| run.metrics.clone()).collect::<Vec<_>>()),
         p_value: None,
         p_values: Metrics::default(),

@@ -6,7 +6,7 @@ mod page;
 mod statistics;
 mod tensorboard;
 
-pub use compare::{Comparison, Row, compare};
+pub use compare::{Comparison, Entry, Row, compare, cutoffs_of};
 #[doc(hidden)]
 pub use statistics::{holm, paired_t_test};
 pub use tensorboard::TensorBoard;

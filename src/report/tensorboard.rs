@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use prost::Message;
@@ -40,8 +40,9 @@ struct Scalar {
 
 /// Writes a training's losses and metrics where TensorBoard can follow them.
 pub struct TensorBoard {
-    path: PathBuf,
-    file: File,
+    folder: PathBuf,
+    /// The event file, from the first figure on.
+    file: Option<File>,
 }
 
 fn now() -> f64 {
@@ -53,13 +54,9 @@ fn scalars<'a>(group: &'a str, metrics: &'a Metrics) -> impl Iterator<Item = (St
 }
 
 impl TensorBoard {
-    /// Starts a new event file in `folder`.
-    pub fn create(folder: &Path) -> Result<TensorBoard> {
-        let path = folder.join(format!("events.out.tfevents.{:.6}.recgraph", now()));
-        let file = fs::create_dir_all(folder).and_then(|()| File::create_new(&path)).map_err(Error::io(&path))?;
-        let mut board = TensorBoard { path, file };
-        board.append(Record { file_version: Some("brain.Event:2".into()), ..Record::default() })?;
-        Ok(board)
+    /// Curves that go into a new event file in `folder`.
+    pub fn new(folder: PathBuf) -> TensorBoard {
+        TensorBoard { folder, file: None }
     }
 
     /// Adds whatever figures `event` has.
@@ -77,15 +74,28 @@ impl TensorBoard {
             _ => return Ok(()),
         };
         let values = figures.into_iter().map(|(tag, value)| Scalar { tag, value: Some(value as f32) }).collect();
-        self.append(Record { step: step as i64, summary: Some(Scalars { values }), ..Record::default() })
+        let record = Record { step: step as i64, summary: Some(Scalars { values }), ..Record::default() };
+        self.file().and_then(|file| append(file, record)).map_err(Error::io(&self.folder))
     }
 
-    /// Appends a TFRecord: a length and then the data, each followed by its masked CRC-32C.
-    fn append(&mut self, record: Record) -> Result<()> {
-        let data = Record { wall_time: now(), ..record }.encode_to_vec();
-        let length = (data.len() as u64).to_le_bytes();
-        let crc = |bytes: &[u8]| crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes();
-        let written: io::Result<()> = self.file.write_all(&[&length[..], &crc(&length), &data, &crc(&data)].concat());
-        written.map_err(Error::io(&self.path))
+    fn file(&mut self) -> io::Result<&mut File> {
+        Ok(match &mut self.file {
+            Some(file) => file,
+            none => {
+                fs::create_dir_all(&self.folder)?;
+                let file = none
+                    .insert(File::create_new(self.folder.join(format!("events.out.tfevents.{:.6}.recgraph", now())))?);
+                append(file, Record { file_version: Some("brain.Event:2".into()), ..Record::default() })?;
+                file
+            }
+        })
     }
+}
+
+/// Appends a TFRecord: a length and then the data, each followed by its masked CRC-32C.
+fn append(file: &mut File, record: Record) -> io::Result<()> {
+    let data = Record { wall_time: now(), ..record }.encode_to_vec();
+    let length = (data.len() as u64).to_le_bytes();
+    let crc = |bytes: &[u8]| crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes();
+    file.write_all(&[&length[..], &crc(&length), &data, &crc(&data)].concat())
 }

@@ -73,9 +73,14 @@ pub fn refuse_foreign(folder: &Folder) -> Result<()> {
     folder.refuse_foreign([RECORD].into_iter().chain(TENSORS).filter(|_| !is_ours))
 }
 
+/// Whether the folder has a checkpoint from after an epoch.
+pub fn has_progress(folder: &Folder) -> bool {
+    own_files(folder).len() > 1
+}
+
 /// Refuses a folder in which some training has made progress.
 pub fn refuse_unfinished(folder: &Folder, ways_out: &str) -> Result<()> {
-    if own_files(folder).len() > 1 {
+    if has_progress(folder) {
         return Err(Error::run(format!("{} holds an unfinished training; {ways_out}", folder.path.display())));
     }
     Ok(())

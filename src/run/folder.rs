@@ -81,6 +81,11 @@ impl Folder {
         sealed::is_sealed(&self.path.join(name))
     }
 
+    /// Whether its file of this name has this checksum.
+    pub fn has_unchanged(&self, name: &str, checksum: &str) -> bool {
+        File::open(self.path.join(name)).and_then(|file| hash_file(&file)).is_ok_and(|found| found == checksum)
+    }
+
     /// Refuses to go on if the folder has one of these files, which nothing shows to be recgraph's.
     pub fn refuse_foreign<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
         names.into_iter().find(|name| self.has(name)).map_or(Ok(()), |name| {

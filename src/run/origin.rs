@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::Run;
 use super::sealed::{self, hex};
 use crate::data::{DataOptions, Dataset};
+use crate::models::{Common, Value};
 use crate::train::{Config, Plan};
 use crate::{Error, Result, option_as};
 
@@ -38,11 +39,9 @@ impl Origin {
 
     /// Of a finished run.
     pub fn of_run(Run { summary, .. }: &Run) -> Origin {
-        Origin {
-            config: summary.config.clone(),
-            fingerprint: summary.fingerprint.clone(),
-            times: summary.times.clone(),
-        }
+        let mut config = summary.config.clone();
+        config.settings.extend(summary.planned_epochs.map(|it| (Common::epochs.key.into(), Value::Whole(it as i64))));
+        Origin { config, fingerprint: summary.fingerprint.clone(), times: summary.times.clone() }
     }
 
     /// The stored options for reading the data, with those that `given` sets in their place.
@@ -93,7 +92,7 @@ fn explicit(plan: &Plan) -> impl Iterator<Item = (String, serde_json::Value)> {
     let (defaults, planned) = (Config::default().as_json(), plan.config.as_json());
     plan.asked.as_json().into_iter().filter_map(move |(key, value)| {
         let is_chosen = match key.as_str() {
-            "data" | "minutes" => false,
+            "data" | "minutes" | "is_format_1" => false,
             "model" | "blend" => !plan.is_open(),
             _ => plan.asked.stated.contains(&key) || defaults.get(&key) != Some(&value),
         };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::arrays::View;
 use super::folder::{Change, Folder};
@@ -44,7 +45,11 @@ fn own_files(folder: &Folder) -> Vec<&'static str> {
         return Vec::new();
     }
     let Ok(Manifest { checksums, .. }) = sealed::read(&folder.path, MANIFEST) else { return FILES.to_vec() };
-    let is_own = |name: &&str| checksums.contains_key(*name) || [MANIFEST, SETTINGS, REPORT].contains(name);
+    // People may edit the settings and the report. Format 1 has no checksum to tell that by.
+    let is_own = |name: &&str| match *name {
+        SETTINGS | REPORT => checksums.get(*name).is_none_or(|written| folder.has_unchanged(name, written)),
+        _ => *name == MANIFEST || checksums.contains_key(*name),
+    };
     FILES.into_iter().chain([VECTORS]).filter(is_own).collect()
 }
 
@@ -70,18 +75,25 @@ fn write_recommender(change: &Change, name: &str, recommender: &Recommender, oth
 impl Run {
     /// Replaces any run in `folder` with this one and its `report`, and removes `also`, all at once.
     pub(crate) fn write(&self, folder: &Folder, report: &str, also: &[&str]) -> Result<()> {
-        refuse_taken(folder, None)?;
+        let settings = self.summary.config.to_toml()?;
+        let checksum = sealed::hex(xxh3_64(settings.as_bytes()));
+        // An update keeps the settings, and so leaves their file alone even if it has been edited.
+        let earlier = sealed::read::<Manifest>(&folder.path, MANIFEST).ok();
+        let keeps_settings =
+            folder.has(SETTINGS) && earlier.is_some_and(|it| it.checksums.get(SETTINGS) == Some(&checksum));
+        let mut obsolete = own_files(folder);
+        let is_kept = |name| obsolete.contains(&name) || (keeps_settings && name == SETTINGS);
+        folder.refuse_foreign(FILES.into_iter().filter(|&name| !is_kept(name)))?;
         let mut names = vec![NAMES, PAIRS, SCORER, WEIGHTS, TALLIES];
         names.extend(self.evaluated.as_ref().map(|_| EVALUATED));
-        let mut obsolete = own_files(folder);
         obsolete.retain(|name| [EVALUATED, VECTORS].contains(name) && !names.contains(name));
         obsolete.extend(also);
 
         folder.change(&obsolete, |change| {
             let written = names.par_iter().map(|&name| Ok((name.into(), self.write_part(change, name)?)));
-            let checksums = written.collect::<Result<_>>()?;
-            change.write_text(SETTINGS, &self.summary.config.to_toml()?)?;
-            change.write_text(REPORT, report)?;
+            let mut checksums: BTreeMap<_, _> = written.collect::<Result<_>>()?;
+            (!keeps_settings).then(|| change.write_text(SETTINGS, &settings)).transpose()?;
+            checksums.extend([(SETTINGS.into(), checksum), (REPORT.into(), change.write_text(REPORT, report)?)]);
             let (supplied_test, moments) = (self.split.supplied_test, self.split.moments);
             change
                 .write_sealed(MANIFEST, &Manifest { summary: self.summary.clone(), supplied_test, moments, checksums })

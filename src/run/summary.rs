@@ -34,6 +34,9 @@ pub struct Summary {
     pub kernels: String,
     /// The epochs from which the best was chosen.
     pub history: Progress,
+    /// The `epochs` that were planned, if a clock or the caller stopped learning sooner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub planned_epochs: Option<usize>,
     /// The weights of paths, if the scorer has them.
     #[serde(default)]
     pub paths: Option<Weighting>,

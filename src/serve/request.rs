@@ -27,7 +27,7 @@ impl Refusal {
         Refusal { status, message: message.to_string() }
     }
 
-    fn bad(message: impl ToString) -> Refusal {
+    pub fn bad(message: impl ToString) -> Refusal {
         Refusal::new(StatusCode::BAD_REQUEST, message)
     }
 }
@@ -76,28 +76,31 @@ enum Conditions {
     Equal(BTreeMap<String, Value>),
 }
 
-impl From<Conditions> for Vec<String> {
-    fn from(conditions: Conditions) -> Vec<String> {
-        fn text(value: &Value) -> String {
+impl Conditions {
+    fn into_list(self) -> Result<Vec<String>, Refusal> {
+        fn text(value: &Value) -> Result<String, Refusal> {
             match value {
-                Value::String(text) => text.clone(),
-                Value::Array(choices) => choices.iter().map(text).collect::<Vec<_>>().join("|"),
-                other => other.to_string(),
+                Value::String(text) => Ok(text.clone()),
+                Value::Array(choices) => Ok(choices.iter().map(text).collect::<Result<Vec<_>, _>>()?.join("|")),
+                Value::Null | Value::Object(_) => {
+                    Err(Refusal::bad("a value in `where` must be text, a number or a list"))
+                }
+                other => Ok(other.to_string()),
             }
         }
-        match conditions {
-            Conditions::One(condition) => vec![condition],
-            Conditions::Several(all) => all,
-            Conditions::Equal(all) => all.iter().map(|(name, value)| format!("{name}={}", text(value))).collect(),
+        match self {
+            Conditions::One(condition) => Ok(vec![condition]),
+            Conditions::Several(all) => Ok(all),
+            Conditions::Equal(all) => all.iter().map(|(name, value)| Ok(format!("{name}={}", text(value)?))).collect(),
         }
     }
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Body {
     user: Option<Id>,
     item: Option<Id>,
+    q: Option<String>,
     history: Option<Vec<Id>>,
     k: Option<usize>,
     allow: Option<Vec<Id>>,
@@ -106,6 +109,11 @@ struct Body {
     conditions: Option<Conditions>,
     diversity: Option<f32>,
     include_seen: Option<bool>,
+}
+
+fn check_fields<'a>(mut given: impl Iterator<Item = &'a String>, fields: &[&str]) -> Result<(), Refusal> {
+    let unknown = |key| Refusal::bad(format!("unknown parameter `{key}`; this route takes {}", fields.join(", ")));
+    given.find(|key| !fields.contains(&key.as_str())).map(unknown).map_or(Ok(()), Err)
 }
 
 /// What any route may be asked.
@@ -124,15 +132,16 @@ impl Question {
         Question { user: None, history: Vec::new(), item: None, text: String::new(), query }
     }
 
-    pub fn from_uri(uri: &Uri, run: &Run) -> Result<Question, Refusal> {
+    pub fn from_uri(uri: &Uri, fields: &[&str], run: &Run) -> Result<Question, Refusal> {
         let pairs = axum::extract::Query::<Vec<(String, String)>>::try_from_uri(uri).map_err(Refusal::bad)?;
         let mut question = Question::new();
+        check_fields(pairs.iter().map(|(key, _)| key), fields)?;
         for (key, value) in pairs.0 {
             let wrong = |kind: &str| Refusal::bad(format!("`{key}` must be {kind}, not `{value}`"));
             let query = &mut question.query;
             match key.as_str() {
-                "user" => question.user = Some(value),
-                "item" => question.item = Some(value),
+                "user" if question.user.is_none() => question.user = Some(value),
+                "item" if question.item.is_none() => question.item = Some(value),
                 "q" => question.text = value,
                 "history" => question.history.extend(split_ids(&value, run.items())),
                 "allow" => query.allow.get_or_insert_default().extend(split_ids(&value, run.items())),
@@ -141,14 +150,16 @@ impl Question {
                 "k" => query.k = value.parse().map_err(|_| wrong("a whole number"))?,
                 "diversity" => query.diversity = value.parse().map_err(|_| wrong("a number"))?,
                 "include_seen" => query.include_seen = value.parse().map_err(|_| wrong("true or false"))?,
-                _ => return Err(Refusal::bad(format!("unknown parameter `{key}`; /openapi.json lists them"))),
+                _ => return Err(Refusal::bad(format!("`{key}` may be given only once"))),
             }
         }
         question.checked()
     }
 
-    pub fn from_json(bytes: &[u8]) -> Result<Question, Refusal> {
-        let body: Body = serde_json::from_slice(bytes).map_err(Refusal::bad)?;
+    pub fn from_json(bytes: &[u8], fields: &[&str]) -> Result<Question, Refusal> {
+        let body: serde_json::Map<String, Value> = serde_json::from_slice(bytes).map_err(Refusal::bad)?;
+        check_fields(body.keys(), fields)?;
+        let body = Body::deserialize(body).map_err(Refusal::bad)?;
         let texts = |ids: Vec<Id>| ids.into_iter().map(String::from).collect::<Vec<_>>();
         let usual = Question::new();
         let query = Query {
@@ -156,13 +167,19 @@ impl Question {
             include_seen: body.include_seen.unwrap_or(false),
             allow: body.allow.map(texts),
             deny: body.deny.map(texts).unwrap_or_default(),
-            conditions: body.conditions.map(Vec::from).unwrap_or_default(),
+            conditions: body.conditions.map(Conditions::into_list).transpose()?.unwrap_or_default(),
             diversity: body.diversity.unwrap_or(0.0),
             ..usual.query
         };
         let history = body.history.map(texts).unwrap_or_default();
-        Question { user: body.user.map(String::from), item: body.item.map(String::from), history, query, ..usual }
-            .checked()
+        Question {
+            user: body.user.map(String::from),
+            item: body.item.map(String::from),
+            history,
+            query,
+            text: body.q.unwrap_or_default(),
+        }
+        .checked()
     }
 
     fn checked(self) -> Result<Question, Refusal> {

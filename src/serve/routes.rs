@@ -19,9 +19,13 @@ use super::request::{MOST_BODY_BYTES, Question, Refusal};
 type Shared = State<Arc<Server>>;
 type Answer = fn(&Server, &Run, &Question) -> Result<Response, Refusal>;
 
-/// The routes that answer a question about the run.
-const QUESTIONS: [(&str, Answer); 4] =
-    [("/recommend", recommend), ("/similar", similar), ("/explain", explain), ("/search", search)];
+/// The routes that answer a question about the run, with the fields that each takes.
+const QUESTIONS: [(&str, Answer, &[&str]); 4] = [
+    ("/recommend", recommend, &["user", "history", "k", "allow", "deny", "where", "diversity", "include_seen"]),
+    ("/similar", similar, &["item", "k", "allow", "deny", "where", "diversity"]),
+    ("/explain", explain, &["user", "history", "item"]),
+    ("/search", search, &["q", "k"]),
+];
 /// The files that say nothing about the data, with their types.
 const FILES: [(&str, &str, &str); 4] = [
     ("/", "text/html; charset=utf-8", include_str!("../../assets/serve/page.html")),
@@ -34,8 +38,8 @@ const METRICS: &str = "/metrics";
 
 pub fn router(server: Arc<Server>) -> Router {
     let mut router = Router::new().route(HEALTH, get(health)).route(METRICS, get(metrics));
-    for (path, answer) in QUESTIONS {
-        router = router.route(path, asking(answer));
+    for (path, answer, fields) in QUESTIONS {
+        router = router.route(path, asking(answer, fields));
     }
     for (path, kind, text) in FILES {
         let policy = (header::CONTENT_SECURITY_POLICY, "default-src 'self'; img-src data:; frame-ancestors 'none'");
@@ -70,16 +74,19 @@ async fn guard(State(server): Shared, request: Request, next: Next) -> Response 
 
 /// A route that takes its question from the query string or, in a POST, from a JSON body. A list takes a fraction of a
 /// millisecond, so it is made on the thread that read the request.
-fn asking(answer: Answer) -> MethodRouter<Arc<Server>> {
+fn asking(answer: Answer, fields: &'static [&'static str]) -> MethodRouter<Arc<Server>> {
     let handler = async move |State(server): Shared, request: Request| {
         let (run, question) = if request.method() == Method::POST {
+            if request.uri().query().is_some() {
+                return Err(Refusal::bad("a POST takes its fields in the body, and no query string"));
+            }
             let body = Bytes::from_request(request, &())
                 .await
                 .map_err(|error| Refusal::new(error.status(), error.body_text()))?;
-            (server.current.run(), Question::from_json(&body)?)
+            (server.current.run(), Question::from_json(&body, fields)?)
         } else {
             let run = server.current.run();
-            let question = Question::from_uri(request.uri(), &run)?;
+            let question = Question::from_uri(request.uri(), fields, &run)?;
             (run, question)
         };
         answer(&server, &run, &question)

@@ -42,7 +42,10 @@ pub(crate) fn carried(trained: &Vectors, before: &Pairs, now: &Log) -> Vectors {
 
     let old_degrees = before.item_degrees(now.items);
     let degrees = likes.item_degrees(now.items);
-    let is_first_liked = |item: u32| old_degrees[item as usize] == 0 && degrees[item as usize] > 0;
+    // An item stays without a vector for as long as all of its users are new too.
+    let has_vector = |item: usize| old_degrees[item] > 0 && items.row(item).iter().any(|&value| value != 0.0);
+    let first_liked: Vec<_> = (0..now.items).map(|item| degrees[item] > 0 && !has_vector(item)).collect();
+    let is_first_liked = |item: u32| first_liked[item as usize];
     for item in (0..now.items as u32).filter(|&item| is_first_liked(item)) {
         clear_row(&mut items, item);
         clear_row(&mut messages, item);
@@ -59,7 +62,7 @@ pub(crate) fn carried(trained: &Vectors, before: &Pairs, now: &Log) -> Vectors {
         if had.is_empty() {
             clear_row(&mut users, user);
         }
-        had.iter().for_each(|&item| add_row(&mut users, user, messages.row(item as usize), -scale(had.len())));
+        had.iter().for_each(|&item| add_row(&mut users, user, trained.messages.row(item as usize), -scale(had.len())));
         has.iter().for_each(|&item| add_row(&mut users, user, messages.row(item as usize), scale(has.len())));
     }
     Vectors { users, items, messages }

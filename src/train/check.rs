@@ -4,8 +4,9 @@ use serde::Serialize;
 
 use super::Tensor;
 use crate::data::sample::triplets;
-use crate::data::{Pairs, generate};
+use crate::data::{Dataset, Pairs, generate};
 use crate::gpu::{Gpu, Profile};
+use crate::models::{Learner, Network};
 use crate::ops::{
     Anchors, Batch, BatchShape, Context, Contrast, Graph, Layout, Negatives, Propagation, Step, Table, Tape, bpr,
     info_nce, propagate, runs_on_matrices,
@@ -141,6 +142,20 @@ pub fn trust_kernels(gpu: &Gpu, dim: usize, tau: Option<f32>) -> Result<(Gpu, Ve
         format!("{kernel} failed its check on {name}, so f32 is used; please report `recgraph devices --check`").into()
     };
     let notes = checks.into_iter().filter(|check| !check.passed).map(note).collect();
+    Ok((gpu, notes))
+}
+
+/// [`trust_kernels`] for a model. Its own variants of the fast kernels are built too, since a driver may reject those.
+pub(crate) fn trust_for(gpu: &Gpu, learner: &Learner, data: &Dataset, pairs: &Pairs) -> Result<(Gpu, Vec<Message>)> {
+    let (mut gpu, mut notes) = trust_kernels(gpu, learner.settings.common().dim, learner.temperature())?;
+    if gpu.profile.half || gpu.profile.matrix.is_some() {
+        let network = Network::new(gpu.profile, learner.model, &learner.settings, data, pairs, learner.seed)?;
+        if let Err(error) = gpu.prepare(network.step.dispatches()) {
+            gpu.recover()?;
+            gpu.profile = Profile { half: false, matrix: None, ..gpu.profile };
+            notes.push(format!("{error}; f32 kernels are used instead").into());
+        }
+    }
     Ok((gpu, notes))
 }
 

@@ -11,6 +11,9 @@ use crate::rank::longest_cutoff;
 use crate::settings::{Value, unknown};
 use crate::{Error, Result, option};
 
+/// The key of [`Config::is_format_1`].
+const FORMAT_1: &str = "is_format_1";
+
 /// A named set of settings.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -56,9 +59,9 @@ pub struct Config {
     #[doc(hidden)]
     #[serde(skip)]
     pub stated: BTreeSet<String>,
-    /// Whether it was stored in format 1, where an open `split_by` meant each user's latest pairs.
+    /// Whether it comes from format 1, where an open `split_by` meant each user's latest pairs.
     #[doc(hidden)]
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_format_1: bool,
 }
 
@@ -100,7 +103,16 @@ impl Config {
     /// Reads a TOML file's keys, which the caller may then add to before [`Config::from_table`].
     pub fn read_table(path: &Path) -> Result<toml::Table> {
         let text = std::fs::read_to_string(path).map_err(Error::io(path))?;
-        text.parse().map_err(|error| Error::setting(format!("{}: {error}", path.display()).trim()))
+        let parsed = text.parse().map_err(|error| Error::setting(format!("{}: {error}", path.display()).trim()));
+        let mut table: toml::Table = parsed?;
+        // A stored config spells out every key, and from format 2 on that includes `blend`.
+        let spells_out =
+            ["model", "seed", "resplit", "cutoffs", "dim", "batch", "lr", "l2", "init_std", "epochs", "patience"];
+        let has_data = table.get("data").is_some_and(|data| data.get("no_kg").is_some());
+        if has_data && spells_out.iter().all(|key| table.contains_key(*key)) && !table.contains_key("blend") {
+            table.insert(FORMAT_1.into(), true.into());
+        }
+        Ok(table)
     }
 
     /// Overrides keys of a config's table, and of its data options.
@@ -115,7 +127,7 @@ impl Config {
     pub fn from_table(mut table: toml::Table) -> Result<Config> {
         let own_keys = Config::default().as_json();
         let settings = all_settings();
-        for (key, value) in table.iter().filter(|(key, _)| !own_keys.contains_key(*key)) {
+        for (key, value) in table.iter().filter(|(key, _)| !own_keys.contains_key(*key) && *key != FORMAT_1) {
             let Some(setting) = settings.get(key.as_str()) else {
                 let known: Vec<_> = settings.keys().copied().chain(own_keys.keys().map(String::as_str)).collect();
                 return Err(unknown("setting", key, &known));
@@ -128,15 +140,11 @@ impl Config {
         if let Some(moment) = table.get_mut("split_at").filter(|moment| !moment.is_str()) {
             *moment = moment.as_datetime().map_or(moment.to_string(), ToString::to_string).into();
         }
-        // Every stored config spells out `resplit` and `no_kg`, and from format 2 on also `blend`.
-        let is_stored =
-            table.contains_key("resplit") && table.get("data").is_some_and(|data| data.get("no_kg").is_some());
-        let is_format_1 = is_stored && !table.contains_key("blend");
         let stated = table.keys().cloned().collect();
         let config: Config =
             table.try_into().map_err(|error| Error::setting(error.to_string().trim().replace('\n', " ")))?;
         config.check_model()?;
-        Ok(Config { stated, ..if is_format_1 { config.migrated() } else { config } })
+        Ok(Config { stated, ..if config.is_format_1 { config.migrated() } else { config } })
     }
 
     /// Reads a config from a stored record of any format.

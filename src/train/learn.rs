@@ -12,7 +12,7 @@ use crate::data::{Dataset, Split, Stage};
 use crate::gpu::Gpu;
 use crate::models::Learner;
 use crate::score::Vectors;
-use crate::{Error, Result, Tensor, Tensors};
+use crate::{Error, Result, Tensor, Tensors, option};
 
 /// Training runs this many times as long as the last checkpoint took before it writes another.
 const CHECKPOINT_SPACING: u32 = 20;
@@ -108,10 +108,10 @@ impl Learning<'_> {
         mut keeper: Option<Keeper>,
     ) -> Result<Option<Learned>> {
         let work = self.learner.work(self.gpu.profile, self.data, &self.split.train)?;
-        let estimate = budget::seconds(self.gpu, &work);
+        let estimate = budget::seconds(self.gpu, &work) + if self.paths.is_some() { budget::JUDGING_S } else { 0.0 };
         let epochs = self.learner.settings.common().epochs;
         let times = if self.stages.len() > 1 { format!(", {} times over", self.stages.len()) } else { String::new() };
-        let in_all = duration(estimate * (epochs * self.stages.len()) as f64);
+        let in_all = duration((estimate * (epochs * self.stages.len()) as f64).min(self.seconds_left().max(estimate)));
         observer.info(format!(
             "estimate: {} an epoch; up to {epochs} epochs{times}, so at most {in_all}",
             duration(estimate)
@@ -190,7 +190,10 @@ impl Learning<'_> {
             let control = observer.emit(event)?;
             // One more epoch could be the best, and then every later fit needs as many, on a ninth more pairs each.
             let needed = (2.0 + 1.25 * (later_fits * (number + 1)) as f64) * pace.epoch_seconds(0.0);
-            if phase == Phase::Select && (control == Control::Stop || needed > self.seconds_left()) {
+            let is_out_of_time = needed > self.seconds_left() && !fit.is_done();
+            if phase == Phase::Select && (control == Control::Stop || is_out_of_time) {
+                let note = format!("{} stopped learning after {number} of {epochs} epochs", option("minutes"));
+                is_out_of_time.then(|| observer.note(note)).transpose()?;
                 break;
             }
         }

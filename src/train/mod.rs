@@ -20,6 +20,7 @@ mod stages;
 
 pub use analysis::{Analysis, Group};
 pub(crate) use carry::{carried, split_vectors};
+pub(crate) use check::trust_for;
 pub use check::{KernelCheck, check_adapter};
 #[doc(hidden)]
 pub use check::{check_kernels, trust_kernels};

@@ -28,6 +28,17 @@ fn training_leaves_other_peoples_files_alone() {
 }
 
 #[test]
+fn edited_settings_survive_an_update_and_stop_an_overwrite() {
+    let shell = Shell::new();
+    shell.run("train example --model paths --out run");
+    shell.write("run/settings.toml", "mine");
+    shell.write("more.csv", "user,item\nnewcomer,B001\n");
+    shell.run("update run more.csv");
+    shell.refuses("train example --model paths --out run --overwrite", &["settings.toml", "changed since"]);
+    assert_eq!(shell.read("run/settings.toml"), b"mine");
+}
+
+#[test]
 fn an_export_replaces_only_an_export() {
     let shell = Shell::new();
     shell.run("train example --model paths --out run");

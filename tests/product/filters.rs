@@ -80,7 +80,8 @@ fn allow_and_deny_lists_come_inline_or_through_a_pipe() {
         items(shell.csv("recommend run --user u3 --allow i1,i2,i4 --deny i2")),
         ["i1".into(), "i4".into()].into()
     );
-    shell.refuses("recommend run --user u3 --deny missing.txt", &["neither a file nor an item"]);
+    shell.refuses("recommend run --user u3 --deny missing.txt", &["missing.txt"]);
+    assert_eq!(shell.run("recommend run --user u3 --deny gone"), shell.run("recommend run --user u3"));
 
     let mut command = shell.command("recommend run --user u3 --allow - --format csv");
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

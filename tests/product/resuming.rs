@@ -75,6 +75,17 @@ fn a_killed_blend_leaves_a_usable_run_and_resumes() {
     assert!(resumed[1]["epoch"].as_u64().unwrap() > 1);
     assert_eq!(shell.json(&format!("{train} --out whole")).last(), resumed.last());
     assert!(shell.read("run/scorer.safetensors") == shell.read("whole/scorer.safetensors"));
+
+    // A finished run stays until its successor is finished too.
+    assert!(kill(started(&shell, &format!("{train} --seed 1 --out run --overwrite"), 2)));
+    assert!(shell.json("evaluate run --json").last() == resumed.last());
+}
+
+#[test]
+fn a_run_that_the_clock_cut_short_is_resumed_by_the_same_command() {
+    let shell = Shell::new();
+    let train = "train example --model bpr --set dim=8 --validation 0 --epochs 1000000 --minutes 0.01 --out run --json";
+    assert_eq!(shell.json(train).pop(), shell.json(&format!("{train} --resume")).pop());
 }
 
 #[test]

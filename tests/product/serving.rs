@@ -96,10 +96,12 @@ fn the_server_answers_what_the_commands_do() {
     assert_eq!(server.get("/search?q=ada")["users"][0], "ada");
 
     for path in server.get("/openapi.json")["paths"].as_object().unwrap().keys() {
-        assert_eq!(server.send(&format!("GET {path}?user=ada&item=B001"), "Host: localhost", "").0, 200, "{path}");
+        let needed = [("/similar", "?item=B001"), ("/explain", "?user=nobody&history=B002&item=B001")];
+        let query = needed.iter().find(|(route, _)| route == path).map_or("", |(_, query)| query);
+        assert_eq!(server.send(&format!("GET {path}{query}"), "Host: localhost", "").0, 200, "{path}");
     }
     let metrics = server.send("GET /metrics", "Host: localhost", "").1;
-    assert_says(metrics, &[r#"recgraph_lists_total{source="popular"} 1"#, r#"route="/recommend",status="200"} 6"#]);
+    assert_says(metrics, &[r#"recgraph_lists_total{source="popular"} 2"#, r#"route="/recommend",status="200"} 6"#]);
 }
 
 #[test]
@@ -113,6 +115,9 @@ fn a_bad_request_gets_json_and_the_right_status() {
         ("GET /recommend?k=many", "", 400, "whole number"),
         ("GET /recommend?usr=ada", "", 400, "unknown parameter `usr`"),
         ("GET /recommend?where=size=9", "", 400, "size"),
+        ("GET /similar?item=B001&user=ada", "", 400, "unknown parameter `user`"),
+        ("POST /recommend?user=ada", "{}", 400, "no query string"),
+        ("POST /recommend", r#"{"where": {"genre": null}}"#, 400, "must be text"),
         ("GET /similar", "", 400, "`item`"),
         ("GET /similar?item=none", "", 404, "unknown item"),
         ("GET /explain?user=nobody&item=B001", "", 404, "unknown user"),

@@ -88,6 +88,17 @@ fn indices_are_checked_even_under_valid_checksums() {
     }
 }
 
+#[test]
+fn only_stored_settings_of_format_1_bring_its_split_back() {
+    let shell = copy();
+    shell.write("orders.csv", &crate::support::orders(0..50));
+    let split = |flags| {
+        shell.json(&format!("train orders.csv {flags} --out new --overwrite --json")).pop().unwrap()["split"].take()
+    };
+    assert_eq!(split("--config run/settings.toml --epochs 1"), "time");
+    assert_eq!(split("--model paths --resplit --no-kg"), "moment");
+}
+
 /// A folder of unfinished work on the example, as release 0.1.0 left it. Its defaults had three layers; today's have four.
 fn unfinished(name: &str) -> Shell {
     let shell = Shell::new();
