@@ -24,7 +24,8 @@ users = {{ "{users}" }}
 request = function() return wrk.format("GET", "/recommend?k={k}&user=" .. users[math.random(#users)]) end
 done = function(all, latency)
   local failed = all.errors.status + all.errors.timeout + all.errors.read + all.errors.connect
-  io.write(string.format("figures %f %f %d\\n", 1e6 * all.requests / all.duration, latency:percentile(99) / 1e3, failed))
+  local rate = 1e6 * all.requests / all.duration
+  io.write(string.format("figures %f %f %d\\n", rate, latency:percentile(99) / 1e3, failed))
 end
 """
 

@@ -9,7 +9,9 @@ import io
 import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import pandas as pd
@@ -41,7 +43,9 @@ def main() -> None:
 
     def recall(run: Path) -> float:
         listed = lists(run, K)
-        return float(sum(len(items & listed.get(user, set())) / len(items) for user, items in wanted.items()) / len(wanted))
+        return float(
+            sum(len(items & listed.get(user, set())) / len(items) for user, items in wanted.items()) / len(wanted)
+        )
 
     with tempfile.TemporaryDirectory() as scratch:
 
@@ -54,7 +58,7 @@ def main() -> None:
 
         (afresh, train_s), (updated, _) = train("afresh", past), train("updated", past[:-WEEK])
         stale = recall(updated)
-        slowest = max(timed(lambda day=day: recgraph("update", updated, day))[1] for day in week)  # type: ignore[misc]
+        slowest = max(timed(partial(recgraph, "update", updated, day))[1] for day in week)
         report(afresh=recall(afresh), updated=recall(updated), not_updated=stale, train_s=train_s, update_s=slowest)
 
         more = read(files[-FUTURE:]).head(len(read(past)) // 200)
@@ -62,7 +66,10 @@ def main() -> None:
         before = lists(afresh, 10).drop(more.CustomerID.dropna().astype(str), errors="ignore")
         recgraph("update", afresh, Path(scratch, "more.csv"))
         after = lists(afresh, 10)
-        report(rows=len(more), top_ten_kept=sum(len(items & after[user]) for user, items in before.items()) / 10 / len(before))
+        report(
+            rows=len(more),
+            top_ten_kept=sum(len(items & after[user]) for user, items in before.items()) / 10 / len(before),
+        )
 
 
 if __name__ == "__main__":

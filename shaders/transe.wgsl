@@ -55,15 +55,18 @@ fn wanted(row: u32) -> bool {
     return true;
 }
 
+// An entry: the rows of one sample, and its index.
+struct Roles { head: u32, tail: u32, false_tail: u32, sample: u32 }
+
 fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
-    let index = entry.w;
-    let gap = gaps(index, oct);
+    let roles = Roles(entry[0], entry[1], entry[2], entry[3]);
+    let gap = gaps(roles.sample, oct);
     // A node may have several roles in one sample. A relation moves the gaps as a head does.
-    let as_head = f32(RELATIONS || row == entry.x);
-    let as_tail = f32(!RELATIONS && row == entry.y);
-    let as_false_tail = f32(!RELATIONS && row == entry.z);
+    let as_head = f32(RELATIONS || row == roles.head);
+    let as_tail = f32(!RELATIONS && row == roles.tail);
+    let as_false_tail = f32(!RELATIONS && row == roles.false_tail);
     let pull = (as_head - as_tail) * signs(gap.to_tail) - (as_head - as_false_tail) * signs(gap.to_false_tail);
-    return slopes[index] * pull;
+    return slopes[roles.sample] * pull;
 }
 
 fn finish(task: Task, oct: u32, sum: Oct) {

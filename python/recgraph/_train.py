@@ -11,7 +11,6 @@ from . import _native
 from ._run import Path, Run
 from ._tables import source
 
-
 _LINE_EVERY_S = 5.0
 
 
@@ -131,9 +130,11 @@ def train(
     return Run(_native.train(request, observe))
 
 
-def update(run: Path, more: Any, *, items: Any = None) -> Run:
+def update(run: Path, more: Any, *, items: Any = None, **options: Any) -> Run:
     """Adds interactions, and perhaps an item table, to the run in a folder. Returns the run as it is now.
 
-    `more` and `items` are files or frames like those that it was trained on. `summary["updates"]` says what was added.
+    `more` and `items` are files or frames like those that it was trained on. `options` are data options in which
+    they differ, such as `encoding`. The run's `summary["updates"]` says what was added.
     """
-    return Run(_native.update(run, source("more", more)[0], None if items is None else source("items", items)[0]))
+    catalogue = None if items is None else source("items", items)[0]
+    return Run(_native.update(run, source("more", more)[0], catalogue, json.dumps(options, default=_plain)))

@@ -19,7 +19,13 @@ def test_the_metrics_are_trec_evals(tmp_path):
     test = pd.read_csv(tmp_path / "export" / "test.csv").groupby("user").item
     lines = command_line("recommend", tmp_path / "run", "--all", "--split=test", "-k20", "--format=json").splitlines()
     lists = {line["user"]: {it["item"]: -it["rank"] for it in line["items"]} for line in map(json.loads, lines)}
-    names = {"recall": "recall_20", "ndcg": "ndcg_cut_20", "precision": "P_20", "hit": "success_20", "mrr": "recip_rank"}
+    names = {
+        "recall": "recall_20",
+        "ndcg": "ndcg_cut_20",
+        "precision": "P_20",
+        "hit": "success_20",
+        "mrr": "recip_rank",
+    }
     judged = {user: dict.fromkeys(items, 1) for user, items in test}
     theirs = pd.DataFrame(pytrec_eval.RelevanceEvaluator(judged, set(names.values())).evaluate(lists)).T
     ours = pd.DataFrame(run.evaluate_users()).set_index("user")

@@ -54,7 +54,8 @@ check_wide_lavapipe() {
     build_for_linux
     LP_NATIVE_VECTOR_WIDTH=512 VK_DRIVER_FILES=$NEW_LAVAPIPE \
         "$LINUX_BINARY" "${SHORT_TRAINING[@]}" --force-matrix --out "$work/wide"
-    echo "trains with 512-bit vectors"
+    check_and_train wide_lavapipe \
+        env -C "$work" LP_NATIVE_VECTOR_WIDTH=512 VK_DRIVER_FILES="$NEW_LAVAPIPE" "$LINUX_BINARY"
 }
 
 check_pci() {

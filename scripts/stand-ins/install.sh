@@ -23,7 +23,7 @@ install_spirv_tools() {
 install_wine() {
     need_packages debootstrap
     as_root rm -rf "$tools/debian"
-    as_root debootstrap --variant=minbase trixie "$tools/debian" "$MIRROR"
+    as_root debootstrap --variant=minbase trixie "$tools/debian" "$(debian_mirror)"
     as_root cp /etc/hosts /etc/resolv.conf "$tools/debian/etc/"
     as_root chroot "$tools/debian" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
         wine wine64 mesa-vulkan-drivers libvulkan1 xvfb xauth

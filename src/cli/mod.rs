@@ -19,7 +19,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use recgraph::{Error, Result, Spelling};
 
-/// Trains graph recommenders on any GPU, and answers in your own ids.
+/// Trains and serves graph recommenders, and answers in your own ids.
 #[derive(Parser)]
 #[command(version, after_help = "Try it:\n  recgraph train example --out run\n  recgraph recommend run --all -k 3")]
 struct Cli {

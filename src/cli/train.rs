@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use clap::Args;
 use recgraph::Result;
-use recgraph::data::Dataset;
+use recgraph::data::{Added, DataOptions, Dataset, DateOrder};
 use recgraph::gpu::{Gpu, GpuOptions};
 use recgraph::report::TensorBoard;
 use recgraph::run::{Control, Existing, Outcome, Spread, Trainer};
@@ -147,6 +147,12 @@ pub struct Update {
     /// An item table with new or changed items
     #[arg(long, value_name = "FILE")]
     items: Option<PathBuf>,
+    /// The encoding of these files, if it is not that of the first
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// How to read a date such as 01/02/2024, if the first files did not show it
+    #[arg(long)]
+    date_order: Option<DateOrder>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -154,12 +160,14 @@ pub struct Update {
 
 impl Update {
     pub fn run(self) -> Result<()> {
-        let updated = recgraph::job::update(&self.run, self.data.as_path(), self.items.as_deref().map(Into::into))?;
+        let options = DataOptions { encoding: self.encoding, date_order: self.date_order, ..DataOptions::default() };
+        let updated =
+            recgraph::job::update(&self.run, self.data.as_path(), self.items.as_deref().map(Into::into), &options)?;
         updated.notes.iter().for_each(output::message);
         if self.json {
             return output::event("update", &updated.added);
         }
-        let recgraph::data::Added { pairs, users, items, evidence, cancelled, facts } = updated.added;
+        let Added { pairs, users, items, evidence, cancelled, facts } = updated.added;
         let others = [(evidence, "other events"), (facts, "facts"), (cancelled, "returns of earlier purchases")];
         let others: String =
             others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).collect();

@@ -95,6 +95,16 @@ pub struct DataOptions {
 }
 
 impl DataOptions {
+    /// These options, with those that `given` sets in their place.
+    pub(crate) fn overridden_by(&self, given: &DataOptions) -> DataOptions {
+        let [mut own, given_keys, defaults] = [self, given, &DataOptions::default()].map(|it| serde_json::json!(it));
+        for (key, value) in given_keys.as_object().into_iter().flatten().filter(|(key, value)| defaults[key] != **value)
+        {
+            own[key] = value.clone();
+        }
+        serde_json::from_value(own).expect("each value came from a field of the same name")
+    }
+
     /// These options with every switch for plainer reading on, which is how data was read for runs in format 1.
     pub(crate) fn plain(self) -> DataOptions {
         DataOptions {

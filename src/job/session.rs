@@ -45,7 +45,7 @@ impl Session<'_> {
         offer: Option<Message>,
         observer: &mut Observer,
     ) -> Result<Run> {
-        let Job { plan, data, split, .. } = self.job;
+        let Job { plan, data, .. } = self.job;
         if checkpoint.is_none() {
             self.folder.map(|folder| Checkpoint::write(folder, &self.origin, "", None)).transpose()?;
         }

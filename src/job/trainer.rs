@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::session::Session;
-use crate::data::{DataOptions, Dataset, Split};
+use crate::data::{Dataset, Split};
 use crate::gpu::{Adapter, Gpu, GpuOptions};
 use crate::run::checkpoint::{self, Checkpoint};
 use crate::run::folder::Folder;
@@ -56,7 +56,7 @@ impl Config {
     pub fn resuming(self, folder: &Path) -> Result<Config> {
         let records = [checkpoint::RECORD, store::MANIFEST, super::tune::RECORD];
         let Some(origin) = Origin::find(folder, &records)? else { return Ok(self) };
-        let (data, is_format_1) = (origin.data_options(&self.data), origin.config.is_format_1);
+        let (data, is_format_1) = (origin.config.data.overridden_by(&self.data), origin.config.is_format_1);
         let model = self.model.clone().or(origin.config.model.filter(|_| is_format_1));
         Ok(Config { model, data, is_format_1: is_format_1 || self.is_format_1, ..self })
     }

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use crate::data::{Added, Dataset, Events, Evidence, Log, Source, Times};
+use crate::data::{Added, DataOptions, Dataset, Events, Evidence, Log, Source, Times};
 use crate::paths::Terms;
 use crate::run::folder::Folder;
+use crate::run::sealed::Deferred;
 use crate::run::{Names, Run, Version, checkpoint};
 use crate::score::Scorer;
 use crate::train::{Recommender, carried};
@@ -21,7 +22,12 @@ pub struct Updated {
 }
 
 /// Updates the run in `folder` as [`Run::updated`] does, and replaces it there all at once.
-pub fn update(folder: impl AsRef<Path>, more: impl Into<Source>, items: Option<Source>) -> Result<Updated> {
+pub fn update(
+    folder: impl AsRef<Path>,
+    more: impl Into<Source>,
+    items: Option<Source>,
+    options: &DataOptions,
+) -> Result<Updated> {
     // This names a folder that is no run before locking would create it.
     Version::of(folder.as_ref())?;
     let folder = Folder::lock(folder.as_ref())?;
@@ -29,7 +35,7 @@ pub fn update(folder: impl AsRef<Path>, more: impl Into<Source>, items: Option<S
         &folder,
         &format!("finish it first, by training with {}", option_as("resume", true)),
     )?;
-    let (updated, has_changed) = Run::open(&folder.path)?.absorb(more.into(), items)?;
+    let (updated, has_changed) = Run::open(&folder.path)?.absorb(more.into(), items, options)?;
     if has_changed {
         updated.run.write(&folder, &updated.run.report()?, &checkpoint::own_files(&folder))?;
     }
@@ -37,30 +43,30 @@ pub fn update(folder: impl AsRef<Path>, more: impl Into<Source>, items: Option<S
 }
 
 impl Run {
-    /// This run with more interactions, and perhaps an item table, read as its own data was. Paths are recounted and
-    /// keep their weights, and learned vectors are carried over. Rows that it already has change nothing.
-    pub fn updated(self, more: impl Into<Source>, items: Option<Source>) -> Result<Updated> {
-        Ok(self.absorb(more.into(), items)?.0)
+    /// This run with more interactions, and perhaps an item table, read as its own data was but for what `options`
+    /// set. Paths are recounted and keep their weights, and learned vectors are carried over. Rows that it already has change nothing.
+    pub fn updated(self, more: impl Into<Source>, items: Option<Source>, options: &DataOptions) -> Result<Updated> {
+        Ok(self.absorb(more.into(), items, options)?.0)
     }
 
     /// Also says whether anything changed.
-    fn absorb(mut self, more: Source, items: Option<Source>) -> Result<(Updated, bool)> {
+    fn absorb(mut self, more: Source, items: Option<Source>, options: &DataOptions) -> Result<(Updated, bool)> {
         let before = self.dataset()?;
-        let (mut data, added) = before.extended(more, items, &self.summary.config.data)?;
+        let (mut data, added) = before.extended(more, items, &self.summary.config.data.overridden_by(options))?;
         let mut notes = std::mem::take(&mut data.notes);
         data.files.clear();
         let has_changed = data != before;
         if has_changed {
             let served = self.refitted(&data)?;
             let earlier = std::mem::replace(&mut self.served, served);
-            self.evaluated = self.evaluated.or(Some(crate::run::sealed::Deferred::Held(earlier)));
+            self.evaluated = self.evaluated.or(Some(Deferred::Held(earlier)));
             // Entities are numbered after the items.
             let (old_items, new_items) = (before.items.len() as u32, data.items.len() as u32);
             let facts = self.attention.facts.iter_mut().flatten().filter(|(fact, _)| fact.node >= old_items);
             facts.for_each(|(fact, _)| fact.node += new_items - old_items);
             self.names = Names::of(&data);
             self.disliked = data.disliked;
-            self.tallies = crate::run::sealed::Deferred::Held(data.tallies);
+            self.tallies = Deferred::Held(data.tallies);
             self.dense = Default::default();
             self.summary.updates.push(added);
         }

@@ -11,7 +11,7 @@ use super::{Auxiliary, Common, DataShape, Declaration, Model, Needs, Net, Pass, 
 use crate::data::Fact;
 use crate::data::sample::{limit_facts, neighbourhoods};
 use crate::gpu::{Buffer, Gpu};
-use crate::ops::{FactView, Facts, Layout, MOST_KEPT, Propagated, Propagation, Start, Table, Tape};
+use crate::ops::{FactView, Facts, Layout, Propagated, Propagation, Start, Table, Tape};
 use crate::ops::{bpr, keep_chances, thin, transe, uniform_chances};
 use crate::{Error, Result, Tensor, Tensors};
 
@@ -19,6 +19,9 @@ pub static KGCL: Model = Model::of::<Kgcl>();
 
 /// Triples in a TransE step.
 const TRIPLES_PER_STEP: usize = 4096;
+
+/// The cap on an interaction's chance of staying in a view.
+const MOST_KEPT: f32 = 0.95;
 
 crate::settings! {
     struct Kgcl {
@@ -157,7 +160,7 @@ impl Kgcl {
         match aggregator.as_ref().filter(|_| self.guided) {
             Some(aggregator) => {
                 let consistency = aggregator.consistency(tape, views);
-                keep_chances(tape, &consistency, self.p_a, self.p_tau)
+                keep_chances(tape, &consistency, self.p_a, self.p_tau, MOST_KEPT)
             }
             None => uniform_chances(&tape.context, self.p_a.min(MOST_KEPT)),
         }

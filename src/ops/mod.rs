@@ -52,7 +52,7 @@ pub use propagate::{Propagated, Propagation, Start, propagate};
 pub use table::{Layout, Table, TableShape};
 pub use tape::{Losses, Rows, Tape};
 pub use transe::{TripleBatch, TripleBuffers, transe};
-pub use views::{MOST_KEPT, consistency, keep_chances, thin, uniform_chances};
+pub use views::{consistency, keep_chances, thin, uniform_chances};
 // The training loop calls these for every model, so only tests need them.
 #[doc(hidden)]
 pub use {

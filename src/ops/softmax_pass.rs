@@ -133,6 +133,7 @@ impl Pass {
     /// `None` if even one tile of columns does not fit workgroup memory, or a subgroup has more lanes than scores to
     /// share among them four at a time.
     fn on_matrices(context: &Context, Matrix { tile, subgroup, quads }: Matrix, dim: usize) -> Option<Pass> {
+        assert!(matches!(tile, 8 | 16), "cooperative matrices are 8 or 16 wide, not {tile}");
         let tiles = dim.div_ceil(tile);
         let Tiling { blocks, row_tiles, resident } = Tiling::fitting(&context.profile, tile, subgroup, tiles);
         let out_tiles = tiles.div_ceil(blocks);

@@ -140,13 +140,18 @@ impl Tape {
     }
 
     pub(super) fn push(&mut self, dispatch: Dispatch) {
-        assert!(Rc::ptr_eq(&self.context, &self.home), "a tape cannot move to another context");
+        self.expect_home();
         self.dispatches.push(dispatch.sealed());
     }
 
     /// Leaves the recipe for an operation's backward dispatches. Recipes run in reverse order.
     pub fn later(&mut self, recipe: impl FnOnce(&mut Tape) + 'static) {
+        self.expect_home();
         self.recipes.push(Box::new(recipe));
+    }
+
+    fn expect_home(&self) {
+        assert!(Rc::ptr_eq(&self.context, &self.home), "a tape cannot move to another context");
     }
 
     /// A new buffer of f32 slots, to which each run adds the loss of this name. The host sums them.

@@ -1,10 +1,7 @@
-//! KGCL's consistency, and views of the interaction graph. All are drawn once an epoch and have no gradient.
+//! The consistency of items' vectors, and views of the interaction graph. All are drawn once an epoch and have no gradient.
 
 use super::{Context, Graph, Table, Tape};
 use crate::gpu::Buffer;
-
-/// The cap on an interaction's chance of staying in one of KGCL's views.
-pub const MOST_KEPT: f32 = 0.95;
 
 /// The cosine between each row of `first` and of `second`, as f32.
 pub fn consistency(tape: &mut Tape, first: &Table, second: &Table) -> Buffer {
@@ -17,14 +14,15 @@ pub fn consistency(tape: &mut Tape, first: &Table, second: &Table) -> Buffer {
     consistency
 }
 
-/// For each item, the chance that a view keeps an interaction with it: higher where it is more consistent.
-pub fn keep_chances(tape: &mut Tape, consistency: &Buffer, p_a: f32, p_tau: f32) -> Buffer {
+/// For each item, the chance that a view keeps an interaction with it: higher where it is more consistent, up
+/// to `cap`.
+pub fn keep_chances(tape: &mut Tape, consistency: &Buffer, p_a: f32, p_tau: f32, cap: f32) -> Buffer {
     let items = tape.context.shape.items;
     assert!(consistency.size() >= 4 * items, "keep_chances needs a consistency for each item");
     let chances = Buffer::zeros("chances", 4 * items);
     let kernel =
         tape.context.kernel(shader!("views"), "chances").bind("consistency", consistency).bind("chances", &chances);
-    tape.push(kernel.arg("items", items).arg("p_a", p_a).arg("p_tau", p_tau).arg("cap", MOST_KEPT).cost(16 * items, 0));
+    tape.push(kernel.arg("items", items).arg("p_a", p_a).arg("p_tau", p_tau).arg("cap", cap).cost(16 * items, 0));
     chances
 }
 

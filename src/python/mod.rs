@@ -46,9 +46,10 @@ fn devices(py: Python) -> PyResult<String> {
 }
 
 #[pyfunction]
-fn update(py: Python, folder: PathBuf, more: PySource, items: Option<PySource>) -> PyResult<NativeRun> {
+fn update(py: Python, folder: PathBuf, more: PySource, items: Option<PySource>, options: &str) -> PyResult<NativeRun> {
     let (more, items) = (more.source(), items.map(PySource::source));
-    let updated = py.detach(|| crate::job::update(folder, more, items))?;
+    let options = serde_json::from_str(options).map_err(|error| PyValueError::new_err(error.to_string()))?;
+    let updated = py.detach(|| crate::job::update(folder, more, items, &options))?;
     warn(py, &updated.notes).map(|()| NativeRun(updated.run))
 }
 

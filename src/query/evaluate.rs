@@ -34,9 +34,9 @@ pub struct PerUser {
     pub metrics: Metrics,
 }
 
-/// The index of an id, which a list made for spreadsheets may have put an apostrophe before.
+/// The index of an id, which may have an apostrophe before it for spreadsheets, or have passed through a float.
 fn index_of(ids: &Ids, id: &str) -> Option<u32> {
-    ids.index(id).or_else(|| ids.index(id.strip_prefix('\'')?))
+    ids.index(id).or_else(|| ids.index(id.strip_prefix('\'').or(id.strip_suffix(".0"))?))
 }
 
 impl Run {

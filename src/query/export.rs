@@ -64,15 +64,13 @@ impl Run {
     /// export wrote are ever replaced. Returns what the user should be told.
     pub fn export(&self, path: impl AsRef<Path>, options: Export) -> Result<Vec<Message>> {
         let recommender = if options.test_split { self.evaluated()? } else { &self.served };
-        let items = recommender.scorer.item_vectors();
-        let dense = |values| Array::Real { width: items.width, values };
-        let mut arrays = BTreeMap::new();
-        if self.summary.paths.is_some() {
-            arrays.extend(recommender.scorer.exported(&recommender.log));
-        }
-        arrays.insert("users".into(), dense(user_vectors(recommender).into()));
-        arrays.insert("items".into(), dense(items.values[..].into()));
-        let arrays: BTreeMap<_, _> = arrays.into_iter().map(|(name, array)| (format!("{name}.npy"), array)).collect();
+        let file = |name: &str| match name {
+            "user_vectors" => "users.npy".into(),
+            "item_vectors" => "items.npy".into(),
+            other => format!("{other}.npy"),
+        };
+        let arrays = recommender.scorer.exported(&recommender.log).into_iter();
+        let arrays: BTreeMap<_, _> = arrays.map(|(name, array)| (file(&name), array)).collect();
         let pairs = PAIRS.into_iter().filter(|_| options.test_split);
         let names: Vec<_> = arrays.keys().map(String::as_str).chain(IDS).chain(pairs).collect();
 

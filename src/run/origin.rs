@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::Run;
 use super::sealed::{self, hex};
-use crate::data::{DataOptions, Dataset};
+use crate::data::Dataset;
 use crate::models::{Common, Value};
 use crate::train::{Config, Plan};
 use crate::{Error, Result, option_as};
@@ -42,17 +41,6 @@ impl Origin {
         let mut config = summary.config.clone();
         config.settings.extend(summary.planned_epochs.map(|it| (Common::epochs.key.into(), Value::Whole(it as i64))));
         Origin { config, fingerprint: summary.fingerprint.clone(), times: summary.times.clone() }
-    }
-
-    /// The stored options for reading the data, with those that `given` sets in their place.
-    pub fn data_options(&self, given: &DataOptions) -> DataOptions {
-        let [mut stored, given_keys, defaults] =
-            [&self.config.data, given, &DataOptions::default()].map(|it| json!(it));
-        for (key, value) in given_keys.as_object().into_iter().flatten().filter(|(key, value)| defaults[key] != **value)
-        {
-            stored[key] = value.clone();
-        }
-        serde_json::from_value(stored).unwrap_or_else(|_| given.clone())
     }
 
     /// Of the work whose record is the first of these sealed files that `folder` has.

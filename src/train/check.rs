@@ -21,6 +21,7 @@ const F32_TOLERANCE: f32 = 1e-3;
 /// Enough for a pass over them to be split.
 const USERS: usize = 530;
 const ITEMS: usize = 70;
+const TAU: f32 = 0.5;
 
 /// How one kernel compared with what it should give.
 #[derive(Clone, Debug, Serialize)]
@@ -77,7 +78,9 @@ pub fn check_kernels(gpu: &mut Gpu, dim: usize, contrast: bool) -> Result<Vec<Ke
         let expected = trial(gpu, plain, &pairs, dim, true)?;
         let mut last = None;
         gpu.profile.matrix = None;
-        for matrix in gpu.matrices.clone() {
+        // A shape that cannot hold this width would run in f32, and so pass a check of nothing.
+        let is_used = |&matrix: &_| runs_on_matrices(Profile { matrix: Some(matrix), ..plain }, dim, TAU);
+        for matrix in gpu.matrices.clone().into_iter().filter(is_used) {
             let kernel = format!("f16 {0}x{0} matrix InfoNCE", matrix.tile);
             if last.insert(attempt(gpu, kernel, Profile { matrix: Some(matrix), ..plain }, &expected)?).passed {
                 gpu.profile.matrix = Some(matrix);
@@ -169,7 +172,7 @@ fn trial(gpu: &Gpu, profile: Profile, pairs: &Pairs, dim: usize, contrast: bool)
         let anchors = [false, true]
             .map(|crossed| Anchors { name: "contrast", rows: x.clone(), crossed, weights: [1.0; 2] })
             .to_vec();
-        info_nce(&mut tape, Contrast { anchors, table: x.clone(), tau: 0.5, negatives: Negatives::Table });
+        info_nce(&mut tape, Contrast { anchors, table: x.clone(), tau: TAU, negatives: Negatives::Table });
     } else {
         // Two layers take in the kernels for a first, a middle and a last dispatch, both forward and backward. The
         // inputs have no share of the total, where they would hide the layers' errors.

@@ -152,7 +152,7 @@ fn what_was_made_for_other_sizes_is_refused() {
     assert_refused("other users and items", |tape| ops::propagate(tape, &graph, &nodes, Propagation::mean(1)));
     assert_refused("other users and items", |tape| ops::thin(tape, &graph, &few));
     assert_refused("each item", |_| ops::thin(&mut tape_for(larger), &graph, &few));
-    assert_refused("each item", |_| ops::keep_chances(&mut tape_for(larger), &few, 0.9, 0.3));
+    assert_refused("each item", |_| ops::keep_chances(&mut tape_for(larger), &few, 0.9, 0.3, 0.95));
     assert_refused("another context", |tape| {
         tape.context = other.context.clone();
         ops::bpr(tape, &table(larger.nodes()));

@@ -31,7 +31,7 @@ fn check_chances(consistencies: Dense, p_a: f64, p_tau: f64) {
     let items = consistencies.rows();
     let mut rig = Rig::new(Variant::HARDWARE, BatchShape { items, ..SHAPE }, 0);
     let buffer = Buffer::holding("consistencies", &consistencies.to_f32());
-    let found = keep_chances(&mut rig.tape, &buffer, p_a as f32, p_tau as f32);
+    let found = keep_chances(&mut rig.tape, &buffer, p_a as f32, p_tau as f32, 0.95);
     rig.run();
 
     let w = consistencies.map(f64::exp);
