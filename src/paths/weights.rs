@@ -15,10 +15,8 @@ use crate::score::Subject;
 /// How long each kind's vector of scores is under fixed weights, where that of the likes is 1.
 const FACTS: f64 = 0.15;
 const SPECTRUM: f64 = 0.9;
-
 const TREND: f64 = 0.5;
 /// The fixed weight of each band of the spectrum against the one before.
-
 const FADING: f64 = 0.62;
 /// The fixed weight of a learned cosine, against the length of the likes' vector of scores.
 const LEARNED: f64 = 0.5;

@@ -28,6 +28,8 @@ const SHARPNESS: f64 = 2.0;
 /// so the pull rules a fit to a few dozen of them, and fades with thousands.
 const WEIGHT_PRIOR: f64 = 10.0;
 const EXPONENT_PRIOR: f64 = 20.0;
+/// Over the number of users, this adds to both. A few users' chance hits would otherwise still move dozens of unknowns.
+const SCARCITY: f64 = 3000.0;
 /// The part of the pull that grows with the users.
 const RIDGE: f64 = 0.0005;
 
@@ -196,8 +198,9 @@ impl<'a> Regression<'a> {
 
     /// Each unknown's precision in the prior. A weight's follows the size of its term, so no term's scale matters.
     fn precisions(&self, start: &[f64], total: f64) -> Vec<f64> {
-        let mut precisions = vec![EXPONENT_PRIOR + RIDGE * total; self.unknowns()];
-        let strength = WEIGHT_PRIOR + RIDGE * total;
+        let common = SCARCITY / total + RIDGE * total;
+        let mut precisions = vec![EXPONENT_PRIOR + common; self.unknowns()];
+        let strength = WEIGHT_PRIOR + common;
         for block in &self.groups {
             let mut squares = vec![0.0; block.terms.len()];
             let mut count = 0;
