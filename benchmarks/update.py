@@ -11,7 +11,6 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
-from statistics import mean
 from typing import Any
 
 import pandas as pd
