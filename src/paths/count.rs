@@ -30,9 +30,14 @@ pub struct Size {
     pub neighbours: usize,
 }
 
+impl Size {
+    /// What paths keep unless told otherwise.
+    pub const USUAL: Size = Size { spectrum: 256, neighbours: 300 };
+}
+
 impl Default for Size {
     fn default() -> Size {
-        Size { spectrum: 256, neighbours: 300 }
+        Size::USUAL
     }
 }
 

@@ -11,7 +11,7 @@ use super::regression::Regression;
 use super::term::{Group, Term};
 use super::{Terms, Weights};
 use crate::Result;
-use crate::data::{Knowledge, Log, Pairs};
+use crate::data::{Log, Pairs};
 use crate::rank::dot;
 use crate::score::{Lens, Subject, Vectors, length, lengthened};
 
@@ -49,15 +49,7 @@ pub struct Fitter {
 
 impl Fitter {
     /// Draws users who have both a history in `log`, from which `terms` were counted, and `held_out` pairs.
-    pub fn new(
-        terms: &Terms,
-        log: &Log,
-        _knowledge: &Knowledge,
-        held_out: &Pairs,
-        k: usize,
-        seed: u64,
-        watch: Watch,
-    ) -> Result<Fitter> {
+    pub fn new(terms: &Terms, log: &Log, held_out: &Pairs, k: usize, seed: u64, watch: Watch) -> Result<Fitter> {
         watch(0.0)?;
         let panel = Panel::draw(terms, log, held_out, k, seed);
         let fixed = Weights::fixed(terms);

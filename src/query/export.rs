@@ -12,7 +12,7 @@ use crate::data::{History, Ids, Pairs};
 use crate::run::folder::{Change, Folder};
 use crate::run::{Run, sealed};
 use crate::score::{Array, Ask, Scorer, Subject, Vectors};
-use crate::train::{Exam, Recommender};
+use crate::train::Exam;
 use crate::{Error, Message, Result, Tensor, option, option_as};
 
 /// Lists what an export wrote, so that a later one replaces nothing else.
@@ -37,22 +37,17 @@ struct Record {
     checksums: BTreeMap<String, String>,
 }
 
-/// Every user's vector. Someone with no history has zeros.
-fn user_vectors(recommender: &Recommender) -> Vec<f32> {
-    let vector = |user| recommender.scorer.user_vector(&recommender.request(user, Vec::new()).subject());
-    (0..recommender.log.likes.pairs.users() as u32).into_par_iter().flat_map_iter(vector).collect()
-}
-
 impl Run {
     /// The width of a vector.
     pub fn dim(&self) -> usize {
         self.item_vectors().len() / self.items().len()
     }
 
-    /// The users' vectors, row by row. For a learned model alone, a score is the dot product of a user's and an item's;
-    /// paths add sparse terms to that.
+    /// The users' vectors, row by row; zeros for someone with no history. For a learned model alone, a score is the
+    /// dot product of a user's and an item's. Paths add sparse terms to that.
     pub fn user_vectors(&self) -> &[f32] {
-        self.dense[0].get_or_init(|| user_vectors(&self.served))
+        let vector = |user| self.served.scorer.user_vector(&self.served.request(user, Vec::new()).subject());
+        self.dense[0].get_or_init(|| (0..self.users().len() as u32).into_par_iter().flat_map_iter(vector).collect())
     }
 
     /// The items' vectors, row by row.
@@ -64,13 +59,8 @@ impl Run {
     /// export wrote are ever replaced. Returns what the user should be told.
     pub fn export(&self, path: impl AsRef<Path>, options: Export) -> Result<Vec<Message>> {
         let recommender = if options.test_split { self.evaluated()? } else { &self.served };
-        let file = |name: &str| match name {
-            "user_vectors" => "users.npy".into(),
-            "item_vectors" => "items.npy".into(),
-            other => format!("{other}.npy"),
-        };
         let arrays = recommender.scorer.exported(&recommender.log).into_iter();
-        let arrays: BTreeMap<_, _> = arrays.map(|(name, array)| (file(&name), array)).collect();
+        let arrays: BTreeMap<_, _> = arrays.map(|(name, array)| (format!("{name}.npy"), array)).collect();
         let pairs = PAIRS.into_iter().filter(|_| options.test_split);
         let names: Vec<_> = arrays.keys().map(String::as_str).chain(IDS).chain(pairs).collect();
 
@@ -152,8 +142,7 @@ fn claim(folder: &Folder, names: &[&str], overwrite: bool) -> Result<Vec<String>
 
 fn write_array(out: &mut dyn Write, array: &Array) -> io::Result<()> {
     fn write<T: npyz::AutoSerialize + Copy>(out: &mut dyn Write, width: usize, values: &[T]) -> io::Result<()> {
-        let rows = (values.len() / width.max(1)) as u64;
-        let shape = if width == 1 { vec![rows] } else { vec![rows, width as u64] };
+        let shape = [values.len() / width.max(1), width].map(|size| size as u64);
         let mut array = npyz::WriteOptions::new().default_dtype().shape(&shape).writer(out).begin_nd()?;
         array.extend(values.iter().copied())?;
         array.finish()

@@ -104,14 +104,16 @@ impl Scorer {
 
     /// Arrays from which a few lines of SciPy recompute the scores of every user in `log`.
     pub fn exported(&self, log: &Log) -> Vec<NamedArray<'_>> {
-        let probe = |user| self.probe(&Subject { user: Some(user), history: &log.history(user) });
+        // The learned vector of a user with no likes was never trained, so it is left out.
+        let trained = |user| Some(user).filter(|&user| !log.likes.pairs.of(user).is_empty());
+        let probe = |user| self.probe(&Subject { user: trained(user), history: &log.history(user) });
         let probes: Vec<_> = (0..log.likes.pairs.users() as u32).into_par_iter().map(probe).collect();
         let users: Vec<_> = probes.iter().flat_map(|probe| &probe.vector).copied().collect();
         let items = match self.item_vectors() {
             Cow::Borrowed(tensor) => Cow::Borrowed(&tensor.values[..]),
             Cow::Owned(tensor) => Cow::Owned(tensor.values),
         };
-        let mut arrays = vec![real("user_vectors", self.width(), users), real("item_vectors", self.width(), items)];
+        let mut arrays = vec![real("users", self.width(), users), real("items", self.width(), items)];
         let Some(paths) = &self.paths else { return arrays };
 
         let mut histories = Rows::new(paths.lenses.len());

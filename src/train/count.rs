@@ -59,7 +59,7 @@ impl Selection {
         let (k, seed) = (plan.config.cutoffs[0], plan.config.seed);
         let watch = &mut |done| observer.status("fitting the weights of paths", done);
         let fitter = (!split.validation.is_empty())
-            .then(|| Fitter::new(&counted.terms, &counted.log, &data.knowledge, &split.validation, k, seed, watch));
+            .then(|| Fitter::new(&counted.terms, &counted.log, &split.validation, k, seed, watch));
         Ok(Selection { fitter: fitter.transpose()?, counted, k })
     }
 

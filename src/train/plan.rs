@@ -16,9 +16,9 @@ crate::settings! {
     /// The settings of paths.
     pub(super) struct PathSettings {
         /// Singular vectors in the spectrum
-        paths_dim: usize = 256, Multiples(16, 1024), Times(&[0.5, 1.0, 2.0]);
+        paths_dim: usize = Size::USUAL.spectrum, Multiples(16, 1024), Times(&[0.5, 1.0, 2.0]);
         /// Neighbours kept for each item
-        paths_neighbors: usize = 200, Whole(1, 4096), Times(&[0.5, 1.0, 2.5]);
+        paths_neighbors: usize = Size::USUAL.neighbours, Whole(1, 4096), Times(&[0.5, 1.0, 2.0]);
     }
 }
 

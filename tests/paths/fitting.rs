@@ -127,7 +127,7 @@ fn a_watcher_sees_progress_and_can_stop_the_work() {
     let shop = Shop::full(200, 100, 2000);
     let run = |watch: &mut dyn FnMut(usize, f64) -> recgraph::Result<()>| {
         let terms = Terms::count(&shop.log, &shop.knowledge, SMALL, 0, None, &mut |done| watch(0, done))?;
-        Fitter::new(&terms, &shop.log, &shop.knowledge, &shop.held_out, 10, 0, &mut |done| watch(1, done)).map(drop)
+        Fitter::new(&terms, &shop.log, &shop.held_out, 10, 0, &mut |done| watch(1, done)).map(drop)
     };
     let mut seen = Vec::new();
     run(&mut |stage, done| {

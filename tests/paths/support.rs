@@ -46,7 +46,7 @@ impl Shop {
     }
 
     pub fn fitter(&self, terms: &Terms) -> Fitter {
-        Fitter::new(terms, &self.log, &self.knowledge, &self.held_out, 10, 0, &mut |_| Ok(())).unwrap()
+        Fitter::new(terms, &self.log, &self.held_out, 10, 0, &mut |_| Ok(())).unwrap()
     }
 
     pub fn histories(&self) -> Vec<History> {

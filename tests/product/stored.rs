@@ -42,6 +42,27 @@ fn a_format_1_run_opens_whole() {
 }
 
 #[test]
+fn a_format_2_run_opens_whole_and_takes_an_update() {
+    // Written by release 0.3.0, and never to be changed. It is a blend with times, views, returns and attributes.
+    let shell = Shell::new();
+    shell.copy_folder(&Path::new(FORMAT_1).with_file_name("run-format-2"), "run");
+    let expected = std::fs::read(Path::new(FORMAT_1).with_file_name("run-format-2.csv")).unwrap();
+    let found = shell.csv("recommend run --all -k 2 --where price<30");
+    assert_eq!(found.len(), crate::support::rows(&expected).len());
+    for (found, expected) in found.iter().zip(crate::support::rows(&expected)).skip(1) {
+        assert_eq!((&found[..3], &found[4]), (&expected[..3], &expected[4]));
+        assert_near(found[3].parse::<f64>().unwrap(), expected[3].parse::<f64>().unwrap(), 1e-4);
+    }
+    let run = Run::open(shell.path("run")).unwrap();
+    let recall = |outcome: &recgraph::run::Outcome| outcome.test.get("recall@5").unwrap();
+    assert_near(recall(&run.evaluate(&[5]).unwrap()), recall(&run.summary.outcome), 1e-9);
+    assert_eq!(run.weights().unwrap().len(), 5);
+
+    shell.write("more.csv", "user,item,event,quantity,date\nnewcomer,p1,purchase,1,2024-03-01\n");
+    assert_eq!(shell.json("update run more.csv --json")[0]["users"], 1);
+}
+
+#[test]
 fn a_truncated_altered_or_missing_file_is_refused() {
     for name in CHECKED {
         let shell = copy();
