@@ -98,6 +98,7 @@ pub(super) fn prepare(
         )));
     }
     if plan.is_open() && resumed.is_none() {
+        plan = budget::widened(&plan, data)?;
         let alone = |cause: &str| format!("{cause}, so no learned model is blended with paths").into();
         match gpu {
             _ if split.validation.is_empty() => notes.push(alone("there are no validation pairs to fit weights on")),

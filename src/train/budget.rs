@@ -1,6 +1,7 @@
 //! Which learned model an adapter can afford. It is decided from counted work and from what the adapter reports, never
 //! from a stopwatch, so that a seed repeats.
 
+use super::plan::PathSettings;
 use super::{Config, Plan, Stages};
 use crate::data::{Dataset, Split};
 use crate::gpu::{AdapterKind, Gpu};
@@ -18,6 +19,7 @@ pub(crate) const JUDGING_S: f64 = 0.3;
 /// Beyond the narrowest width, each value in a vector needs this many pairs to be worth learning.
 const PAIRS_FOR_EACH_VALUE: usize = 1000;
 const NARROWEST: usize = 64;
+const WIDE_SPECTRUM: usize = 512;
 
 /// Every step propagates over the whole graph, so a thrifty model takes this few long steps in an epoch.
 const THRIFTY_STEPS: usize = 12;
@@ -34,6 +36,17 @@ pub(crate) fn seconds(gpu: &Gpu, work: &Work) -> f64 {
         AdapterKind::Integrated | AdapterKind::Other => (5e10, 6e11, 1e-5),
     };
     work.bytes / bytes_per_s + work.flops / flops_per_s + work.dispatches as f64 * dispatch_s
+}
+
+/// The open plan with a wider spectrum, if the data is large enough to gain by it. That costs seconds, which the default has.
+pub(crate) fn widened(open: &Plan, data: &Dataset) -> Result<Plan> {
+    let key = PathSettings::paths_dim.key;
+    let has_time = open.asked.minutes.is_none_or(|minutes| minutes >= USUAL_MINUTES);
+    let gains = DataShape::of(data).pairs >= WIDE_SPECTRUM * PAIRS_FOR_EACH_VALUE;
+    if has_time && gains && !open.asked.settings.contains_key(key) {
+        return open.varied(&open.config.clone().set(key, WIDE_SPECTRUM as f64), data);
+    }
+    Ok(open.clone())
 }
 
 /// A model that the default may blend with paths.
