@@ -83,11 +83,12 @@ fn the_export_recomputes_every_score() {
                 .collect()
         };
         for (user, history) in shop.histories().iter().enumerate() {
-            let product = |of: &str, item| -> f64 {
-                real(&format!("user_{of}"), user).zip(real(&format!("item_{of}"), item)).map(|(a, b)| a * b).sum()
+            let product = |users: &str, items: &str, item| -> f64 {
+                real(users, user).zip(real(items, item)).map(|(a, b)| a * b).sum()
             };
-            let popular = |item| if scorer.has_paths() { product("popularity", item) } else { 0.0 };
-            let mut scores: Vec<f64> = (0..120).map(|item| product("vectors", item) + popular(item)).collect();
+            let popular =
+                |item| if scorer.has_paths() { product("user_popularity", "item_popularity", item) } else { 0.0 };
+            let mut scores: Vec<f64> = (0..120).map(|item| product("users", "items", item) + popular(item)).collect();
             for route in arrays.keys().filter_map(|name| name.strip_suffix(".mix")) {
                 for (item, weights) in entries("history", user) {
                     for (reached, layers) in entries(&format!("{route}.out"), item) {

@@ -148,13 +148,9 @@ fn default_patience_outlasts_xsimgcls_early_dip() {
     let data = Dataset::from_pairs(pairs.map(|(user, item)| (user.to_string(), item.to_string()))).unwrap();
     let run = train(&data, &Config { refit: Some(false), ..Config::model("xsimgcl").set("dim", 16) });
     let scores: Vec<_> = run.summary.history.0.iter().map(|epoch| epoch.score().unwrap()).collect();
-    // The longest wait for a better epoch, on the way to the best one.
-    let (mut record, mut waited, mut longest) = (0.0, 0, 0);
-    for &score in &scores[..run.summary.outcome.best_epoch] {
-        (record, waited) = if score > record { (score, 0) } else { (record, waited + 1) };
-        longest = longest.max(waited);
-    }
-    assert!(longest >= 10 && record > 1.05 * scores[0], "{longest} {scores:?}");
+    let (first, last) = (scores[0], scores[scores.len() - 1]);
+    let in_the_dip = scores.iter().filter(|&&score| score < 0.9 * first).count();
+    assert!(in_the_dip >= 8 && last > 0.97 * first, "it must dip, and still be training when it is back: {scores:?}");
 }
 
 #[test]

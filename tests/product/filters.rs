@@ -31,10 +31,12 @@ fn a_click_moves_a_known_users_list_and_unknown_items_are_reported() {
         let (before, after) = (list(&[]), list(&history));
         assert_eq!(after.skipped, ["nothing"]);
         assert!(after.items.iter().all(|entry| !history.iter().any(|id| id == entry.item)));
-        let of_kind = |list: &recgraph::run::List, kind| {
-            list.items[..20].iter().filter(|it| number(it.item) % 10 == kind).count()
+        let mean_rank = |list: &recgraph::run::List| {
+            let alike = list.items.iter().filter(|it| number(it.item) % 10 == 5 && number(it.item) > 55);
+            alike.map(|it| it.rank).sum::<usize>() / 14
         };
-        assert!(of_kind(&after, 5) > of_kind(&before, 5) + 3 && of_kind(&after, 3) > 0, "{after:?}");
+        assert!(mean_rank(&after) + 30 < mean_rank(&before), "{} from {}", mean_rank(&after), mean_rank(&before));
+        assert_eq!(number(after.items[0].item) % 10, 3, "the user's own taste still counts");
     }
 }
 

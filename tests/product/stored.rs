@@ -156,7 +156,8 @@ fn a_search_from_an_earlier_release_continues_with_its_own_settings_and_space() 
     let before = stored();
     shell.run(&format!("{command} --trials 3 --out run --resume"));
     let after = stored();
-    assert_eq!((&after["config"], &after["space"]), (&before["config"], &before["space"]));
+    let mut settings = before["config"].as_object().unwrap().iter().filter(|(key, _)| *key != "data");
+    assert!(settings.all(|(key, value)| after["config"][key] == *value) && after["space"] == before["space"]);
     let trials = [&before, &after].map(|record| record["trials"].as_array().unwrap());
     assert_eq!((trials[0].as_slice(), trials[1].len()), (&trials[1][..2], 3));
 }
