@@ -41,9 +41,10 @@ def test_the_p_values_are_scipys(tmp_path):
         run = recgraph.train("example", **settings, out=tmp_path / str(epochs))
         recalls.append(run.evaluate_users()["recall@20"])
     rows = recgraph.compare(tmp_path / "20", tmp_path / "15", tmp_path / "3")[1:]
-    close, far = (scipy.stats.ttest_rel(recalls[0], other).pvalue for other in recalls[1:])
-    assert [row["uncorrected_p_values"]["recall@20"] for row in rows] == pytest.approx([close, far], rel=1e-6)
-    assert [row["p_value"] for row in rows] == pytest.approx([max(close, 2 * far), 2 * far], rel=1e-6)
+    theirs = [scipy.stats.ttest_rel(recalls[0], other).pvalue for other in recalls[1:]]
+    assert [row["uncorrected_p_values"]["recall@20"] for row in rows] == pytest.approx(theirs, rel=1e-6)
+    holm = [min(1, max(p, 2 * min(theirs))) for p in theirs]
+    assert [row["p_value"] for row in rows] == pytest.approx(holm, rel=1e-6)
 
 
 def test_tensorboard_reads_the_curves(tmp_path):

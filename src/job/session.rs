@@ -82,7 +82,7 @@ impl Session<'_> {
         let mut alone = self.test(&plan.paths_alone(), trained, None, observer)?;
         let recall = |weighting: &Option<Weighting>| weighting.as_ref().and_then(|it| it.recall).unwrap_or(0.0);
         let before = recall(&alone.summary.paths);
-        let mut news = format!("paths alone have a validation recall@{} of {before:.4}", plan.config.cutoffs[0]);
+        let mut news = format!("paths alone have a validation recall@{} of {before:.4}", selection.k);
         // A run that is being replaced may be serving a site, so it stays until its successor is finished.
         if self.folder.is_some_and(|folder| !folder.has(MANIFEST)) {
             alone = self.save(alone, false, observer)?;

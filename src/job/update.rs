@@ -104,8 +104,9 @@ impl Run {
         let config = &self.summary.config;
         let scorer = match &self.summary.paths {
             Some(paths) => {
-                Terms::count(&log, &data.knowledge, config.paths_size(), config.seed, Some(earlier), &mut |_| Ok(()))?
-                    .scorer(&paths.weights, learned)
+                let (size, watch) = (config.paths_size(), &mut |_| Ok(()));
+                let terms = Terms::count(&log, &data.knowledge, size, config.seed, Some(earlier), watch)?;
+                terms.scorer(&paths.weights.completed(&terms), learned)
             }
             None => Scorer::of_vectors(learned.expect("a scorer without paths has learned vectors")),
         };

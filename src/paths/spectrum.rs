@@ -76,7 +76,12 @@ pub(super) fn leading(
     let matrix =
         Matrix { pairs, scales: degrees.iter().map(|&degree| (degree as f32 + SMOOTHING).sqrt().recip()).collect() };
     let is_full = |table: &&Tensor| table.width == width && table.values.chunks(width).any(|row| row[count - 1] != 0.0);
-    let earlier = earlier.filter(is_full);
+    // A warm start never reaches items that share no user with those it knows, so many such pairs need a cold one.
+    let covers = |table: &&Tensor| {
+        let is_unseen = |&item: &usize| item >= table.rows() || table.row(item).iter().all(|&value| value == 0.0);
+        20 * (0..items).filter(is_unseen).map(|item| degrees[item] as usize).sum::<usize>() <= pairs.len()
+    };
+    let earlier = earlier.filter(is_full).filter(covers);
     let start = |strip: usize| -> Strip {
         let mut rng = rng(seed, &[STREAM, strip as u64]);
         let line = |item: usize| match earlier {

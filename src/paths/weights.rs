@@ -77,9 +77,23 @@ impl Weights {
         weights
     }
 
+    /// These weights, with fixed ones for the terms that the data has gained since, such as a new kind of event.
+    pub fn completed(&self, terms: &Terms) -> Weights {
+        if terms.list.iter().all(|term| term.group == Group::Learned || self.fitted(term).is_some()) {
+            return self.clone();
+        }
+        let mut all = Weights::fixed(terms);
+        all.0.extend(self.0.clone());
+        all.0.extend(terms.list.iter().filter_map(|term| Some((term.name.clone(), self.fitted(term)?))));
+        all
+    }
+
+    fn fitted(&self, term: &Term) -> Option<f64> {
+        self.0.get(&term.name).or_else(|| self.0.get(term.former_name.as_ref()?)).copied()
+    }
+
     pub(super) fn of(&self, term: &Term) -> f32 {
-        let former = || self.0.get(term.former_name.as_ref()?);
-        self.0.get(&term.name).or_else(former).map_or(0.0, |&weight| weight as f32)
+        self.fitted(term).map_or(0.0, |weight| weight as f32)
     }
 
     /// The weight of each of the traits in a group's gain.

@@ -73,6 +73,9 @@ impl Run {
         {
             return Err(arrays.invalid("likes"));
         }
+        if !served.scorer.facts().iter().all(|fact| names.knows(fact.relation, fact.node)) {
+            return Err(arrays.invalid("scorer.fact_keys"));
+        }
         let attention = read_attention(&mut arrays, &names)?;
         Ok(Run {
             summary,

@@ -157,6 +157,11 @@ impl Scorer {
         self.paths.is_some()
     }
 
+    /// The facts that its paths go through.
+    pub(crate) fn facts(&self) -> &[Fact] {
+        self.paths.as_ref().map_or(&[], |paths| &paths.facts)
+    }
+
     pub(crate) fn spectrum(&self) -> Option<&Tensor> {
         self.paths.as_ref().map(|paths| &*paths.spectrum.table)
     }

@@ -11,6 +11,9 @@ use crate::paths::{Contribution, Fitter, Terms, Weights};
 use crate::rank::Metrics;
 use crate::score::{Scorer, Vectors};
 
+/// The fit looks at no more candidates than this for a user, so it cannot judge a longer list.
+const LONGEST_LIST: usize = 1000;
+
 /// The fitted weights of paths, and what they tell.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Weighting {
@@ -33,7 +36,8 @@ pub(crate) struct Counted {
 pub(crate) struct Selection {
     pub counted: Counted,
     fitter: Option<Fitter>,
-    k: usize,
+    /// The length of the lists that its recall is for.
+    pub k: usize,
 }
 
 impl Counted {
@@ -56,7 +60,7 @@ impl Counted {
 impl Selection {
     pub fn new(plan: &Plan, data: &Dataset, split: &Split, observer: &mut Observer) -> Result<Selection> {
         let counted = Counted::new(plan, data, data.log(split, Stage::Train), None, observer, "counting paths")?;
-        let (k, seed) = (plan.config.cutoffs[0], plan.config.seed);
+        let (k, seed) = (plan.config.cutoffs[0].min(LONGEST_LIST), plan.config.seed);
         let watch = &mut |done| observer.status("fitting the weights of paths", done);
         let fitter = (!split.validation.is_empty())
             .then(|| Fitter::new(&counted.terms, &counted.log, &split.validation, k, seed, watch));

@@ -53,6 +53,23 @@ fn an_update_adds_pairs_users_and_items_once() {
 }
 
 #[test]
+fn what_an_update_brings_for_the_first_time_counts() {
+    let shell = shop("--model paths --set paths_dim=16");
+    let abroad = (0..2400).map(|at| format!("far{},x{},2024-02-23,purchase\n", at / 8, at % 8 * 5 + at / 8 % 5));
+    let views = "viewer,i1,2024-02-23,view\nviewer,i7,2024-02-23,view\n";
+    shell.write("more.csv", &format!("user,item,date,event\n{}{views}", abroad.collect::<String>()));
+    shell.run("update run more.csv");
+    let run = Run::open(shell.path("run")).unwrap();
+    let list = run.recommend("viewer", &Query::top(5)).unwrap();
+    assert!(
+        list.iter().all(|it| it.item.strip_prefix('i').is_some_and(|n| n.parse::<u32>().unwrap() % 6 == 1)),
+        "{list:?}"
+    );
+    let why = run.explain("far0", "x5").unwrap();
+    assert!(why.kinds.iter().any(|kind| kind.kind == "spectrum" && kind.score != 0.0), "{why:?}");
+}
+
+#[test]
 fn a_format_1_run_can_be_updated_and_keeps_its_test() {
     let shell = Shell::new();
     shell.copy_folder(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/run-format-1").as_ref(), "run");
