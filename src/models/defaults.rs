@@ -1,4 +1,4 @@
-//! Defaults, by simple rules of the data's size and density. `docs/results.md` says how they were chosen.
+//! A named model's defaults, by the data's size and density. `docs/results.md` gives the reasons.
 
 use super::sgl::ViewContrast;
 use super::{Common, Model, Setting, Settings, Value};
@@ -44,7 +44,8 @@ impl DataShape {
         self.pairs < 250_000
     }
 
-    /// Enough negatives for contrast between views on small, sparse data. So few pay for its many epochs.
+    /// Enough negatives for contrast between views on small, sparse data. Such data needs many epochs, and sampling
+    /// this few keeps each of them cheap.
     pub(super) fn few_negatives(&self) -> f64 {
         ((self.users + self.items) / 32).max(256) as f64
     }
