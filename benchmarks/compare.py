@@ -1,10 +1,10 @@
 """Times recgraph and the PyTorch baseline on the same data and device, and prints the ratios.
 
-    python benchmarks/compare.py DATA_DIR [--models kgcl cgcl lightgcn] [--epochs 3] [--set dim=256 batch=8192]
+    python benchmarks/compare.py DATA_DIR [--models kgcl cgcl lightgcn] [--steps 8] [--set dim=256 batch=8192]
 
-Both sides train the `paper` presets on all training pairs. With CUDA, PyTorch runs in its tuned mode on its first GPU,
-and recgraph on the adapter at the same PCI address. Without it, PyTorch runs eagerly on the CPU, and recgraph on a
-software adapter. Recall after the same epochs is printed to show that the work is equal.
+Both sides train the `paper` presets on all training pairs. With CUDA, PyTorch runs on its first GPU, and recgraph on
+the adapter at the same PCI address. Without it, PyTorch runs on the CPU, and recgraph on a software adapter. Steps and
+recall after the same epochs are printed to show that the work is equal. torch_baseline.py describes its forms.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import os
 import statistics
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,9 @@ import torch
 HERE = Path(__file__).parent
 
 
-def lines(*command: str | Path) -> list[dict[str, Any]]:
+def lines(*command: str | Path, **variables: str) -> list[dict[str, Any]]:
     """A command's JSON lines."""
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False, env=os.environ | variables)
     if done.returncode:
         sys.exit(f"failed: {' '.join(map(str, command))}")
     return [json.loads(line) for line in done.stdout.splitlines()]
@@ -42,30 +43,35 @@ def same_device(program: str) -> dict[str, Any]:
     return matching[0] if matching else sys.exit("recgraph has no adapter that is PyTorch's device")
 
 
-def compare(args: argparse.Namespace, model: str, adapter: dict[str, Any]) -> list[str]:
-    """One model's row."""
-    shared = [args.data, "--model", model, "--epochs", str(args.epochs)]
+def compare(args: argparse.Namespace, model: str, adapter: dict[str, Any]) -> Iterator[list[str]]:
+    """One model's rows: one for each form of the baseline."""
+    shared = [args.data, "--model", model, f"--epochs={args.epochs}"] + [f"--steps={args.steps}"] * bool(args.steps)
     flags = [f"--set={pair}" for pair in args.set] + ["--portable"] * args.portable
-    ours = lines(args.recgraph, "bench", *shared, "--preset=paper", f"--device={adapter['index']}", "--json", *flags)[
-        -1
-    ]
+    *_, ours = lines(
+        args.recgraph, "bench", *shared, "--preset=paper", f"--device={adapter['index']}", "--json", *flags
+    )
 
     settings = list(args.set)
     if model == "cgcl":  # the baseline starts from a normal distribution: give it Xavier's spread
         counts = lines(args.recgraph, "inspect", args.data, "--json")[0]
         settings = ["l2=0", f"init_std={(4 / (counts['users'] + counts['items'])) ** 0.5}", *settings]
-    tuned = ["--tuned"] * (torch.cuda.is_available() and not args.eager)
-    theirs = lines(sys.executable, HERE / "torch_baseline.py", *shared, *tuned, "--set", *settings)
-    epoch_s, rank_s = (statistics.median(epoch[key] for epoch in theirs[1:]) for key in ("train_s", "eval_s"))
-    return [
-        model,
-        f"{ours['epoch_s']:.3f} / {epoch_s:.3f}",
-        f"{epoch_s / ours['epoch_s']:.2f}x",
-        f"{1e3 * ours['rank_s']:.0f} / {1e3 * rank_s:.0f}",
-        f"{rank_s / ours['rank_s']:.2f}x",
-        f"{ours['device_mib']} / {theirs[-1].get('peak_mib', '-')}",
-        f"{ours['test']['recall@20']:.4f} / {theirs[-1]['recall@20']:.4f}",
-    ]
+    for form in args.forms:
+        command = [*shared, f"--form={form}", f"--every={args.epochs if args.steps else 1}", "--set", *settings]
+        huge_pages = str(int(form == "tuned"))
+        theirs = lines(sys.executable, HERE / "torch_baseline.py", *command, THP_MEM_ALLOC_ENABLE=huge_pages)
+        epoch_s = statistics.median_high(epoch["train_s"] for epoch in theirs[1:])
+        rank_s = min(epoch["eval_s"] for epoch in theirs if "eval_s" in epoch)
+        yield [
+            model,
+            form,
+            f"{ours['steps']} / {theirs[-1]['steps']}",
+            f"{ours['epoch_s']:.3f} / {epoch_s:.3f}",
+            f"{epoch_s / ours['epoch_s']:.2f}x",
+            f"{1e3 * ours['rank_s']:.0f} / {1e3 * rank_s:.0f}",
+            f"{rank_s / ours['rank_s']:.2f}x",
+            f"{ours['device_mib']} / {theirs[-1].get('peak_mib', '-')}",
+            f"{ours['test']['recall@20']:.4f} / {theirs[-1]['recall@20']:.4f}",
+        ]
 
 
 def main() -> None:
@@ -75,7 +81,8 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=3, help="at least 2: the first is not timed")
     parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE", help="dim, layers, batch, lr or l2")
     parser.add_argument("--portable", action="store_true", help="time recgraph's portable kernels")
-    parser.add_argument("--eager", action="store_true", help="time eager PyTorch, even with CUDA")
+    parser.add_argument("--forms", nargs="+", default=["tuned"], help="the baseline's: eager, csr or tuned")
+    parser.add_argument("--steps", type=int, help="end each epoch after this many steps")
     parser.add_argument("--recgraph", default=os.fspath(HERE.parent / "target" / "release" / "recgraph"))
     args = parser.parse_args()
     if args.epochs < 2:
@@ -83,10 +90,11 @@ def main() -> None:
 
     adapter = same_device(args.recgraph)
     print(f"recgraph / PyTorch {torch.__version__}, on {adapter['name']} ({adapter['driver']})\n")
-    head = ["Model", "Epoch, s", "Ratio", "Ranking, ms", "Ratio", "Memory, MiB", "Recall@20"]
+    head = ["Model", "Form", "Steps", "Epoch, s", "Ratio", "Ranking, ms", "Ratio", "Memory, MiB", "Recall@20"]
     print(f"| {' | '.join(head)} |\n{'|---' * len(head)}|")
     for model in args.models:
-        print(f"| {' | '.join(compare(args, model, adapter))} |", flush=True)
+        for row in compare(args, model, adapter):
+            print(f"| {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,21 @@
 """LightGCN, KGCL and CGCL in PyTorch, as docs/models.md gives them: the speed and accuracy baseline.
 
-    python torch_baseline.py DATA_DIR --model kgcl [--tuned] [--epochs 30] [--set tau=0.2 ...]
+    python torch_baseline.py DATA_DIR --model kgcl [--form tuned] [--epochs 30] [--set tau=0.2 ...]
 
-DATA_DIR holds train.txt and test.txt (`user item item ...`) and, for KGCL, kg.txt (`head relation tail`),
-all with integer ids. Prints one JSON line per epoch.
+DATA_DIR holds train.txt and test.txt (`user item item ...`) and, for KGCL, kg.txt or kg_final.txt
+(`head relation tail`), all with integer ids. Prints one JSON line per epoch.
 
-Without --tuned this is PyTorch as research code uses it: eager float32, COO adjacency.
-With --tuned (CUDA only) it is PyTorch as an expert would leave it: cuSPARSE CSR, bfloat16 InfoNCE under
-torch.compile, fused Adam, sampling on the device, and the whole step replayed as one CUDA graph.
+It has three forms:
 
-It differs from recgraph in small ways: it drops an epoch's last short batch, ignores triples whose head is not an item,
-draws TransE's triples uniformly, starts every model from a normal distribution, and gives CGCL an l2 of 1e-4.
+    eager   PyTorch as research code uses it: float32, with a COO adjacency.
+    csr     The same with CSR products and fused Adam.
+    tuned   PyTorch as an expert would leave it. With CUDA: cuSPARSE CSR, bfloat16 InfoNCE under torch.compile, fused
+            Adam, sampling on the device, and the whole step replayed as one CUDA graph, so that an epoch's last short
+            batch is dropped. On a CPU: CSR products by `embedding_bag`, InfoNCE by `cross_entropy`, and fused Adam; set
+            THP_MEM_ALLOC_ENABLE=1 to give its large tensors huge pages too.
+
+It differs from recgraph in small ways: it ignores triples whose head is not an item, draws TransE's triples uniformly,
+starts every model from a normal distribution, and gives CGCL an l2 of 1e-4.
 """
 
 import argparse
@@ -18,6 +23,7 @@ import json
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -45,24 +51,27 @@ def read_pairs(path: Path) -> NDArray[np.int64]:
     return np.unique(np.array([(int(r[0]), int(i)) for r in rows for i in r[1:]]), axis=0)
 
 
+Product = Callable[[Tensor], Tensor]
+
+
 class SparseProduct(torch.autograd.Function):
-    """A @ x with the transpose given, so that the backward pass is one more CSR product."""
+    """A @ x, whose backward pass is one more product with A."""
 
     @staticmethod
-    def forward(ctx: Any, a: Tensor, transposed: Tensor, x: Tensor) -> Tensor:
-        ctx.transposed = transposed
-        return a @ x
+    def forward(ctx: Any, product: Product, x: Tensor) -> Tensor:
+        ctx.product = product
+        return product(x)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[None, None, Tensor]:
-        return None, None, ctx.transposed @ grad.contiguous()
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
+        return None, ctx.product(grad.contiguous())
 
 
 class Graph:
-    """The bipartite graph. A view of it is a vector of weights, one per interaction."""
+    """The bipartite graph. A view of it is a vector of weights, one per entry of its symmetric matrix."""
 
-    def __init__(self, user: Tensor, item: Tensor, users: int, items: int, csr: bool) -> None:
-        self.user, self.item, self.nodes, self.csr = user, item + users, users + items, csr
+    def __init__(self, user: Tensor, item: Tensor, users: int, items: int, form: str) -> None:
+        self.user, self.item, self.nodes, self.form = user, item + users, users + items, form
         row, col = torch.cat([self.user, self.item]), torch.cat([self.item, self.user])
         order = torch.argsort(row * self.nodes + col)
         self.index, self.edge = torch.stack([row[order], col[order]]), order % len(user)
@@ -72,22 +81,43 @@ class Graph:
     def normalized(self, kept: Tensor) -> Tensor:
         degree = kept.new_zeros(self.nodes).index_add_(0, self.user, kept).index_add_(0, self.item, kept)
         scale = degree.clamp(min=1).rsqrt()
-        return kept * scale[self.user] * scale[self.item]
+        return (kept * scale[self.user] * scale[self.item])[self.edge]
+
+    def dropped(self, weights: Tensor, keep: float) -> Tensor:
+        return weights * F.dropout(weights.new_ones(len(self.user)), 1 - keep)[self.edge]
+
+    def product(self, weights: Tensor) -> Product:
+        shape = (self.nodes, self.nodes)
+        if self.form == "eager":
+            return partial(torch.sparse.mm, torch.sparse_coo_tensor(self.index, weights, shape, is_coalesced=True))
+        if self.form == "tuned" and not weights.is_cuda:
+
+            def bags(x: Tensor) -> Tensor:
+                return F.embedding_bag(
+                    self.columns,
+                    x.detach(),
+                    self.offsets,
+                    mode="sum",
+                    per_sample_weights=weights,
+                    include_last_offset=True,
+                )
+
+            return partial(SparseProduct.apply, bags)
+        a = torch.sparse_csr_tensor(self.offsets, self.columns, weights, shape, check_invariants=False)
+        return partial(SparseProduct.apply, a.matmul)
 
     def layers(self, weights: Tensor, x: Tensor, count: int) -> list[Tensor]:
-        shape, values, out = (self.nodes, self.nodes), weights[self.edge], [x]
-        if self.csr:
-            a = torch.sparse_csr_tensor(self.offsets, self.columns, values, shape, check_invariants=False)
-        else:
-            a = torch.sparse_coo_tensor(self.index, values, shape, is_coalesced=True)
+        product, out = self.product(weights), [x]
         for _ in range(count):
-            out.append(SparseProduct.apply(a, a, out[-1]) if self.csr else torch.sparse.mm(a, out[-1]))
+            out.append(product(out[-1]))
         return out
 
 
-def info_nce(anchor: Tensor, table: Tensor, positive: Tensor, tau: float, half: bool) -> Tensor:
+def info_nce(anchor: Tensor, table: Tensor, positive: Tensor, tau: float, tuned: bool) -> Tensor:
     anchor, table = F.normalize(anchor) / tau, F.normalize(table)
-    if half:  # rows padded to a multiple of 64 keep cuBLAS on its fast kernels
+    if tuned and not table.is_cuda:
+        return F.cross_entropy(anchor @ table.T, positive)
+    if tuned:  # rows padded to a multiple of 64 keep cuBLAS on its fast kernels
         padded = F.pad(table.bfloat16(), (0, 0, 0, -len(table) % 64))
         scores = (anchor.bfloat16() @ padded.T).float()
         scores = scores.masked_fill(torch.arange(len(padded), device=table.device) >= len(table), -1e9)
@@ -119,31 +149,32 @@ def mean_of(layers: list[Tensor]) -> Tensor:
 
 
 class Model:
-    def __init__(self, name: str, c: SimpleNamespace, data: Path, tuned: bool, device: str) -> None:
-        self.name, self.c, self.tuned = name, c, tuned
+    def __init__(self, name: str, c: SimpleNamespace, data: Path, form: str, device: str) -> None:
+        self.name, self.c, self.tuned = name, c, form == "tuned"
+        self.captured = self.tuned and device == "cuda"
         train, test = read_pairs(data / "train.txt"), read_pairs(data / "test.txt")
         self.users, self.items = (int(n) + 1 for n in np.concatenate([train, test]).max(0))
         self.train, self.test = (torch.tensor(a, device=device) for a in (train, test))
         self.seen = self.train[:, 0] * self.items + self.train[:, 1]
-        self.graph = Graph(self.train[:, 0], self.train[:, 1], self.users, self.items, tuned)
+        self.graph = Graph(self.train[:, 0], self.train[:, 1], self.users, self.items, form)
         self.weights = self.graph.normalized(torch.ones(len(train), device=device))
 
         def table(*shape: int, std: float = c.init_std) -> Tensor:
             return (std * torch.randn(*shape, device=device)).requires_grad_()
 
         def jit(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-            return torch.compile(function, dynamic=False) if tuned else function
+            return torch.compile(function, dynamic=False) if self.captured else function
 
         self.embedding = table(self.users + self.items, c.dim)
         self.parameters = [self.embedding]
         self.info_nce, self.aggregate, self.mean_of = jit(info_nce), jit(aggregate), jit(mean_of)
         if name == "kgcl":
-            self.load_knowledge(data / "kg.txt", device)
+            self.load_knowledge(next(data.glob("kg*.txt")), device)
             self.entity, self.relation = (table(int(self.triples[:, k].max()) + 1, c.dim) for k in (2, 1))
             self.w = table(c.dim, 2 * c.dim, std=(6 * c.dim) ** -0.5)
             self.parameters += [self.entity, self.relation, self.w]
             self.views = [(self.present.clone(), self.weights.clone()) for _ in range(2)]
-        self.optimizer = torch.optim.Adam(self.parameters, c.lr, fused=tuned, capturable=tuned)
+        self.optimizer = torch.optim.Adam(self.parameters, c.lr, fused=form != "eager", capturable=self.captured)
 
     def load_knowledge(self, path: Path, device: str) -> None:
         triples = np.unique(np.loadtxt(path, dtype=np.int64, ndmin=2), axis=0)
@@ -195,7 +226,7 @@ class Model:
     def loss(self, user: Tensor, item: Tensor, negative: Tensor) -> Tensor:
         c, weights = self.c, self.weights
         if c.edge_keep < 1:
-            weights = F.dropout(weights, 1 - c.edge_keep)
+            weights = self.graph.dropped(weights, c.edge_keep)
         final, layers = self.encode(weights)
         rows = torch.stack([user, item, negative])
         u, i, j = final[rows]
@@ -240,15 +271,17 @@ class Model:
         for _, weights in self.views:
             weights.copy_(self.graph.normalized(keep[item].bernoulli()))
 
-    def batches(self) -> tuple[Tensor, ...]:
-        user, item = self.train[torch.randperm(len(self.train), device=self.train.device)].T
+    def batches(self, steps: int | None = None) -> tuple[Tensor, ...]:
+        order = torch.randperm(len(self.train), device=self.train.device)
+        user, item = self.train[order[: steps and steps * self.c.batch]].T
         negative = torch.randint_like(item, self.items)
         for _ in range(8):
             key = user * self.items + negative
             clash = self.seen[torch.searchsorted(self.seen, key).clamp(max=len(self.seen) - 1)] == key
             negative = torch.where(clash, torch.randint_like(item, self.items), negative)
         rows = torch.stack([user, item + self.users, negative + self.users])
-        return rows[:, : len(user) - len(user) % self.c.batch].split(self.c.batch, dim=1)
+        dropped = len(user) % self.c.batch if self.captured else 0
+        return rows[:, : len(user) - dropped].split(self.c.batch, dim=1)
 
     @torch.no_grad()
     def evaluate(self, k: int = 20) -> dict[str, float]:
@@ -291,7 +324,7 @@ def replayed(step: Callable[[Tensor], Tensor], example: Tensor) -> Callable[[Ten
 
 
 def run(
-    data: str, name: str, tuned: bool = False, epochs: int = 3, every: int = 1, **overrides: float
+    data: str, name: str, form: str, epochs: int, every: int, steps: int | None, **overrides: float
 ) -> Iterator[dict[str, float]]:
     c = SimpleNamespace(**{**COMMON, **DEFAULTS[name], **overrides})
     torch.manual_seed(c.seed)
@@ -303,16 +336,17 @@ def run(
             torch.cuda.synchronize()
         return time.perf_counter()
 
-    model = Model(name, c, Path(data), tuned, device)
-    step = replayed(model.step, model.batches()[0]) if tuned else model.step
+    model = Model(name, c, Path(data), form, device)
+    step = replayed(model.step, model.batches()[0]) if model.captured else model.step
     for epoch in range(1, epochs + 1):
         start = clock()
         if name == "kgcl":
             model.translate()
             model.draw_views()
-        losses = torch.stack([step(batch) for batch in model.batches()])
+        losses = torch.stack([step(batch) for batch in model.batches(steps)])
         trained = clock()
         record = {"epoch": epoch, "loss": round(losses.mean().item(), 4), "train_s": round(trained - start, 4)}
+        record["steps"] = len(losses)
         if epoch % every == 0:
             record |= model.evaluate() | {"eval_s": round(clock() - trained, 4)}
         if device == "cuda":
@@ -325,11 +359,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data")
     parser.add_argument("--model", choices=DEFAULTS, default="kgcl")
-    parser.add_argument("--tuned", action="store_true")
+    parser.add_argument("--form", choices=["eager", "csr", "tuned"], default="eager")
+    parser.add_argument("--steps", type=int, help="end each epoch after this many steps")
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--every", type=int, default=1, help="epochs between evaluations")
     parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
     settings = {key: json.loads(value) for key, value in (pair.split("=") for pair in args.set)}
-    for line in run(args.data, args.model, args.tuned, args.epochs, args.every, **settings):
+    for line in run(args.data, args.model, args.form, args.epochs, args.every, args.steps, **settings):
         print(json.dumps(line), flush=True)

@@ -126,12 +126,12 @@ impl Gpu {
         }));
 
         let limits = device.limits();
+        let binding = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
         let profile = Profile {
             software,
             half: !options.portable,
             matrix: matrices.first().copied(),
-            // Shader compilers compute byte offsets in 32 bits, some of them signed.
-            binding: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min((1 << 31) - 256) as usize,
+            binding: (binding as usize).min(Profile::LARGEST_BINDING),
             workgroup_memory: limits.max_compute_workgroup_storage_size as usize,
             registers: adapter.registers(),
         };

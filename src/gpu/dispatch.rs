@@ -59,6 +59,9 @@ pub struct Dispatch {
     pub bytes: f64,
     /// Floating-point operations that it does, by the operation's own count.
     pub flops: f64,
+    /// The most loop iterations that one thread makes in turn, by the operation's own count. A GPU hides the wait for
+    /// memory only across threads, so no dispatch is faster than this chain.
+    pub longest_loop: usize,
 }
 
 impl Dispatch {
@@ -76,6 +79,7 @@ impl Dispatch {
             sealed: false,
             bytes: 0.0,
             flops: 0.0,
+            longest_loop: 1,
         }
     }
 
@@ -134,6 +138,16 @@ impl Dispatch {
     pub fn cost(mut self, bytes: usize, flops: usize) -> Dispatch {
         (self.bytes, self.flops) = (bytes as f64, flops as f64);
         self
+    }
+
+    /// States its [`Dispatch::longest_loop`].
+    pub fn looping(self, iterations: usize) -> Dispatch {
+        Dispatch { longest_loop: iterations.max(1), ..self }
+    }
+
+    /// The workgroups that it launches.
+    pub fn workgroups(&self) -> usize {
+        self.grid.iter().map(|&count| count as usize).product()
     }
 
     /// `file.kernel`.

@@ -39,6 +39,17 @@ impl Profile {
         workgroup_memory: 16 << 10,
         registers: 128,
     };
+    /// What a recent NVIDIA GPU reports on Vulkan.
+    pub const NVIDIA: Profile = Profile {
+        half: true,
+        matrix: Some(Matrix { tile: 16, subgroup: 32, quads: true }),
+        binding: Profile::LARGEST_BINDING,
+        workgroup_memory: 48 << 10,
+        registers: Profile::MANY_REGISTERS,
+        ..Profile::PORTABLE
+    };
+    /// Shader compilers compute byte offsets in 32 bits, some of them signed.
+    pub const LARGEST_BINDING: usize = (1 << 31) - 256;
     /// The registers of a thread on an NVIDIA GPU.
     pub const MANY_REGISTERS: usize = 255;
 

@@ -1,7 +1,7 @@
 //! Submitting work: short submissions, a few in flight, each of them accounted for.
 
 use std::ops::Range;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
@@ -9,6 +9,7 @@ use wgpu::BufferUsages as Usage;
 
 use super::pace::Pace;
 use super::program::Launch;
+use super::timing::Clock;
 use super::{Buffer, Dispatch, Fault, Gpu, Program, Shader};
 use crate::Result;
 
@@ -34,7 +35,8 @@ pub struct Stream {
     passes: u32,
     passes_submitted: u32,
     beats: Buffer,
-    heartbeat: Program,
+    heartbeat: Arc<Program>,
+    pub(super) clock: Option<Clock>,
 }
 
 impl Gpu {
@@ -54,7 +56,8 @@ impl Gpu {
             passes: 0,
             passes_submitted: 0,
             beats,
-            heartbeat,
+            heartbeat: Arc::new(heartbeat),
+            clock: None,
         })
     }
 }
@@ -160,13 +163,20 @@ impl Stream {
     /// Records a pass that ends with a heartbeat. On Metal every pass is a command buffer of its own, which can be
     /// killed alone, so only a beat in the same pass vouches for it.
     pub(super) fn record(&mut self, launches: &[Launch]) {
-        let mut encoder = self.take_encoder();
         if self.gpu.options.fault != Some(Fault::DropPass(self.passes)) {
-            let mut pass = encoder.begin_compute_pass(&Default::default());
-            launches.iter().chain(&self.heartbeat.0).for_each(|launch| launch.record(&mut pass));
+            self.pass(launches.iter().chain(&self.heartbeat.clone().0));
         }
-        self.encoder = Some(encoder);
         self.passes = self.passes.wrapping_add(1);
+    }
+
+    /// Records a pass of just these launches.
+    pub(super) fn pass<'a>(&mut self, launches: impl IntoIterator<Item = &'a Launch>) {
+        let mut encoder = self.take_encoder();
+        let timestamp_writes = self.clock.as_mut().map(|clock| clock.next(&self.gpu, self.submitted));
+        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+        launches.into_iter().for_each(|launch| launch.record(&mut pass));
+        drop(pass);
+        self.encoder = Some(encoder);
     }
 
     pub(super) fn submit(&mut self) -> Result<()> {

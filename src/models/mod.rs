@@ -19,10 +19,10 @@ mod xsimgcl;
 pub use declaration::{Declaration, Model, Needs};
 pub use defaults::DataShape;
 pub use knowledge::Survey;
-pub use learner::{Learner, Work};
+pub use learner::Learner;
 pub use net::{Auxiliary, Batches, Net, Pass, Sampler, Upload};
 #[doc(hidden)]
-pub use network::{Network, Part, Weight};
+pub use network::{Network, Part, Weight, Work};
 
 pub(crate) use sgl::ViewContrast;
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::net::Purpose;
 use super::{Auxiliary, Declaration, Model, Net, Pass, Settings, Survey};
 use crate::data::{Dataset, Pairs};
-use crate::gpu::{Dispatch, Profile};
+use crate::gpu::{Dispatch, Profile, footprint};
 use crate::ops::{BatchShape, Context, Graph, Parameter, Table, Tape, adam, l2};
 use crate::{Error, Result};
 
@@ -49,6 +49,23 @@ pub struct Network {
     pub messages: (Tape, Table),
     /// Makes what the model can show about the items' facts.
     pub survey: Option<Survey>,
+    /// Main steps in an epoch.
+    steps: usize,
+}
+
+/// What training costs, by the operations' own counts. Validation is not included.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Work {
+    /// Main steps in an epoch.
+    pub steps: usize,
+    /// Bytes read and written in an epoch.
+    pub bytes: f64,
+    /// Floating-point operations in an epoch.
+    pub flops: f64,
+    /// Dispatches in an epoch.
+    pub dispatches: usize,
+    /// Bytes of device memory.
+    pub memory: usize,
 }
 
 /// What a model is declared over.
@@ -117,7 +134,22 @@ impl Network {
 
         let weights = net.add_updates();
         let Net { auxiliary, epoch, step, .. } = net;
-        Ok(Network { context, weights, auxiliary, epoch, step, finals, messages, survey })
+        let steps = inputs.pairs.len().div_ceil(context.shape.pairs);
+        Ok(Network { context, weights, auxiliary, epoch, step, finals, messages, survey, steps })
+    }
+
+    /// Counts the cost of training it.
+    pub fn work(&self) -> Work {
+        let mut work = Work { steps: self.steps, memory: footprint(self.dispatches()), ..Work::default() };
+        let auxiliary = self.auxiliary.as_ref().map(|auxiliary| (&auxiliary.tape, auxiliary.sampler.steps()));
+        for (tape, runs) in [(&self.epoch, 1), (&self.step, self.steps)].into_iter().chain(auxiliary) {
+            for dispatch in tape.dispatches() {
+                work.bytes += runs as f64 * dispatch.bytes;
+                work.flops += runs as f64 * dispatch.flops;
+                work.dispatches += runs;
+            }
+        }
+        work
     }
 
     /// Every dispatch of every tape.

@@ -13,6 +13,7 @@ pub struct Facts {
     count: usize,
     table_rows: usize,
     relations: usize,
+    longest: usize,
     by_item: Buffer,
     starts: Buffer,
     by_tail: Segments,
@@ -59,9 +60,10 @@ impl Facts {
         let by_tail = list(items.start..table_rows, facts.iter().map(|f| (f[1], f[3])).collect());
         let by_key =
             list(0..2 * relations, facts.iter().flat_map(|f| [(2 * f[2], f[3]), (2 * f[2] + 1, f[3])]).collect());
+        let longest = starts.windows(2).map(|w| (w[1] - w[0]) as usize).max().unwrap_or(0);
         let (by_item, starts) =
             (Buffer::holding("facts (lower `neighbors`)", &facts), Buffer::holding("facts' starts", &starts));
-        Facts { items, count: facts.len(), table_rows, relations, by_item, starts, by_tail, by_key }
+        Facts { longest, items, count: facts.len(), table_rows, relations, by_item, starts, by_tail, by_key }
     }
 }
 
@@ -136,14 +138,13 @@ pub fn aggregate(tape: &mut Tape, facts: &Facts, x: &Table, keys: &Table, view: 
     for slab in &x.slabs {
         tape.push(context.dots(logit.clone().bind("x", &slab.buffer), slab, count, 4));
     }
-    tape.push(softmax.each(&profile, items).cost(24 * count, 0));
+    tape.push(softmax.each(&profile, items).cost(24 * count, 0).looping(3 * facts.longest));
     for (s, slab) in x.slabs.iter().enumerate() {
-        tape.push(context.each_oct(
-            forward.clone().bind("x", &slab.buffer).bind("out", out.slab(s)),
-            slab,
-            items,
-            per_item,
-        ));
+        tape.push(
+            context
+                .each_oct(forward.clone().bind("x", &slab.buffer).bind("out", out.slab(s)), slab, items, per_item)
+                .looping(facts.longest),
+        );
     }
 
     tape.later(move |tape| {
@@ -152,12 +153,16 @@ pub fn aggregate(tape: &mut Tape, facts: &Facts, x: &Table, keys: &Table, view: 
         for (s, slab) in x.slabs.iter().enumerate() {
             tape.push(context.dots(on(&d_alpha, s), slab, count, 2));
         }
-        tape.push(d_softmax.each(&profile, items).cost(24 * count, 0));
+        tape.push(d_softmax.each(&profile, items).cost(24 * count, 0).looping(2 * facts.longest));
         let (to_x, add_x) = tape.write_rows(&x, facts.items.start..x.rows);
         let (to_keys, add_keys) = tape.write_rows(&keys, 0..keys.rows);
         for (s, slab) in x.slabs.iter().enumerate() {
             tape.sum_rows(on(&d_tails, s).arg("add", add_x).bind("gradient", to_x.slab(s)), slab, &facts.by_tail, 2);
-            tape.push(context.each_oct(on(&d_items, s).bind("gradient", to_x.slab(s)), slab, items, per_item + 1));
+            tape.push(
+                context
+                    .each_oct(on(&d_items, s).bind("gradient", to_x.slab(s)), slab, items, per_item + 1)
+                    .looping(facts.longest),
+            );
             tape.sum_rows(
                 on(&d_keys, s).arg("add", add_keys).bind("gradient", to_keys.slab(0)),
                 slab,

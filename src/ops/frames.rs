@@ -51,5 +51,6 @@ impl Context {
             .arg("count", count)
             .grid(count.div_ceil(threads / lanes), 1)
             .moving(count * slab.octs * touched)
+            .looping(slab.octs.div_ceil(lanes) + lanes - 1)
     }
 }

@@ -77,6 +77,8 @@ pub struct Segments {
     pub merges: usize,
     chunks: usize,
     pub entries: usize,
+    /// The most entries in a task, and the most chunks in a merge.
+    longest: [usize; 2],
 }
 
 impl Segments {
@@ -84,7 +86,9 @@ impl Segments {
     pub fn fixed(label: &str, list: &[Quad]) -> Segments {
         let [heavy, tasks, merges, chunks] = list[0].map(|count| count as usize);
         let entries = list.len() - 1 - tasks - merges;
-        Segments { list: Buffer::holding(label, list), heavy, tasks, merges, chunks, entries }
+        let longest = [&list[1..][..tasks], &list[1 + tasks..][..merges]];
+        let longest = longest.map(|tasks| tasks.iter().map(|task| (task[2] - task[1]) as usize).max().unwrap_or(0));
+        Segments { list: Buffer::holding(label, list), heavy, tasks, merges, chunks, entries, longest }
     }
 
     /// Room for any list of at most this many rows and entries.
@@ -92,7 +96,15 @@ impl Segments {
         let merges = entries / (CHUNK as usize + 1);
         let (tasks, chunks) = (rows + merges, 2 * merges);
         let heavy = tasks.min(entries / LIGHT as usize + merges);
-        Segments { list: Buffer::zeros(label, 16 * list_size(rows, entries)), heavy, tasks, merges, chunks, entries }
+        Segments {
+            list: Buffer::zeros(label, 16 * list_size(rows, entries)),
+            heavy,
+            tasks,
+            merges,
+            chunks,
+            entries,
+            longest: [entries.min(512), merges],
+        }
     }
 }
 
@@ -114,7 +126,16 @@ impl Tape {
             let heavy = if profile.software { 0 } else { heavy };
             let groups = heavy + (tasks - heavy).div_ceil(threads / lanes);
             let bytes = bytes * slab.octs;
-            kernel.clone().constant("MERGE", merge).grid(groups, slab.octs.div_ceil(lanes)).cost(bytes, bytes / 2)
+            kernel
+                .clone()
+                .constant("MERGE", merge)
+                .grid(groups, slab.octs.div_ceil(lanes))
+                .cost(bytes, bytes / 2)
+                .looping({
+                    let l = segments.longest[merge as usize];
+                    let t = threads / lanes;
+                    if heavy > 0 { l.div_ceil(t) + t } else { l }
+                })
         };
         self.push(launch(false, segments.heavy, segments.tasks, bytes));
         if segments.merges > 0 {

@@ -154,6 +154,7 @@ impl Ranking<'_> {
                     select
                         .bind("items", packed)
                         .cost(4 * dim * (users.len() + end - first), flops_per_item * (end - first))
+                        .looping((end - first).div_ceil(RUN) * dim / 4)
                 }));
             }
             Piece { users, heaps: heaps.clone(), work: work.drain(..).map(Dispatch::sealed).collect() }

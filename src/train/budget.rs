@@ -97,7 +97,7 @@ pub(crate) fn afford(open: &Plan, data: &Dataset, split: &Split, gpu: &Gpu) -> R
     for plan in if plans.is_empty() { refusals } else { plans } {
         let plan = plan?;
         let learner = plan.learner.as_ref().expect("the config names a learned model");
-        let (work, common) = (learner.work(gpu.profile, data, &split.train)?, learner.settings.common());
+        let (work, common) = (learner.network(gpu.profile, data, &split.train)?.work(), learner.settings.common());
         let model = format!("{} at width {}, in batches of {}", learner.model.name, common.dim, common.batch);
         if gpu.memory().is_some_and(|memory| memory < work.memory) {
             return Ok((

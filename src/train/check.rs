@@ -6,7 +6,7 @@ use super::Tensor;
 use crate::data::sample::triplets;
 use crate::data::{Dataset, Pairs, generate};
 use crate::gpu::{Gpu, Profile};
-use crate::models::{Learner, Network};
+use crate::models::Learner;
 use crate::ops::{
     Anchors, Batch, BatchShape, Context, Contrast, Graph, Layout, Negatives, Propagation, Step, Table, Tape, bpr,
     info_nce, propagate, runs_on_matrices,
@@ -152,7 +152,7 @@ pub fn trust_kernels(gpu: &Gpu, dim: usize, tau: Option<f32>) -> Result<(Gpu, Ve
 pub(crate) fn trust_for(gpu: &Gpu, learner: &Learner, data: &Dataset, pairs: &Pairs) -> Result<(Gpu, Vec<Message>)> {
     let (mut gpu, mut notes) = trust_kernels(gpu, learner.settings.common().dim, learner.temperature())?;
     if gpu.profile.half || gpu.profile.matrix.is_some() {
-        let network = Network::new(gpu.profile, learner.model, &learner.settings, data, pairs, learner.seed)?;
+        let network = learner.network(gpu.profile, data, pairs)?;
         if let Err(error) = gpu.prepare(network.step.dispatches()) {
             gpu.recover()?;
             gpu.profile = Profile { half: false, matrix: None, ..gpu.profile };

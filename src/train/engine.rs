@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
 use super::feed::{Schedule, Work};
-use crate::data::{Dataset, Fact, Pairs};
+use crate::data::{Fact, Pairs};
 use crate::gpu::{Dispatch, Gpu, Program, Stream, footprint};
 use crate::models::{Learner, Network, Part, Weight};
 use crate::ops::{Graph, Losses, Parameter, Table};
@@ -48,19 +48,11 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Puts a freshly initialised model for the training pairs `pairs` on the device. `also` gives whatever else must
-    /// fit beside it; if all that cannot, the error says what it needs.
-    pub fn new(
-        gpu: &Gpu,
-        learner: &Learner,
-        data: &Dataset,
-        pairs: Arc<Pairs>,
-        also: impl FnOnce(&Network) -> Vec<Dispatch>,
-    ) -> Result<Engine> {
+    /// Puts `network`, which `learner` declared over the training pairs `pairs`, on the device with fresh weights.
+    /// `also` is whatever else must fit beside it; if all that cannot, the error says what it needs.
+    pub fn new(gpu: &Gpu, learner: &Learner, network: Network, pairs: Arc<Pairs>, also: &[Dispatch]) -> Result<Engine> {
         let (common, seed) = (learner.settings.common(), learner.seed);
-        let network = Network::new(gpu.profile, learner.model, &learner.settings, data, &pairs, seed)?;
-        let also = also(&network);
-        let needed = footprint(network.dispatches().chain(&also));
+        let needed = footprint(network.dispatches().chain(also));
         let too_large = |cause: String| {
             let needed = needed.div_ceil(1 << 20);
             Error::device(format!(
@@ -75,6 +67,7 @@ impl Engine {
         let schedule = Arc::new(Schedule {
             profile: gpu.profile,
             shape: network.context.shape,
+            steps: network.work().steps,
             pairs,
             auxiliary: network.auxiliary.as_ref().map(|auxiliary| auxiliary.sampler.clone()),
             lr: common.lr,
@@ -83,7 +76,7 @@ impl Engine {
         let auxiliary = network.auxiliary.as_ref().map_or(&[][..], |auxiliary| auxiliary.tape.dispatches());
         let programs =
             [auxiliary, network.epoch.dispatches(), network.step.dispatches(), network.finals.0.dispatches()];
-        gpu.prepare(programs.into_iter().flatten().chain(&also))?;
+        gpu.prepare(programs.into_iter().flatten().chain(also))?;
         gpu.reserve(network.dispatches())
             .map_err(|error| if gpu.ran_out() { too_large(error.to_string()) } else { error })?;
         let [auxiliary, views, step, finals] = programs.map(|dispatches| gpu.compile(dispatches));
@@ -104,7 +97,12 @@ impl Engine {
 
     /// Main steps in an epoch.
     pub fn steps(&self) -> usize {
-        self.schedule.steps()
+        self.schedule.steps
+    }
+
+    /// Ends each epoch after this many main steps, or at least one. Call it before the first epoch.
+    pub fn shorten_epochs(&mut self, most_steps: usize) {
+        Arc::make_mut(&mut self.schedule).steps = most_steps.clamp(1, self.steps());
     }
 
     /// Trains the epoch with this number, counting from 1, and returns its mean losses once the device has finished.
@@ -114,7 +112,7 @@ impl Engine {
         let ready = self.feed.take().filter(|(next, _)| *next == epoch);
         let feed = ready.map_or_else(|| self.schedule.feed(epoch), |(_, feed)| feed);
         let (stream, network) = (&mut self.stream, &self.network);
-        let steps = self.schedule.steps() as f64;
+        let steps = self.schedule.steps as f64;
         let mut queued = 0.0;
         loop {
             match feed.recv().expect("the feed outlives its receiver") {
@@ -138,7 +136,7 @@ impl Engine {
         }
         self.feed = Some((epoch + 1, feed));
 
-        let mut losses = network.step.take_losses(stream)?.per_step(self.schedule.steps());
+        let mut losses = network.step.take_losses(stream)?.per_step(self.schedule.steps);
         if let Some(auxiliary) = &network.auxiliary {
             losses.terms.extend(auxiliary.tape.take_losses(stream)?.per_step(auxiliary.sampler.steps()).terms);
         }

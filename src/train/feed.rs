@@ -29,9 +29,12 @@ pub enum Work {
 }
 
 /// Everything that decides the batches.
+#[derive(Clone)]
 pub struct Schedule {
     pub profile: Profile,
     pub shape: BatchShape,
+    /// Main steps in an epoch.
+    pub steps: usize,
     pub pairs: Arc<Pairs>,
     /// The batches of the model's auxiliary pass, if it has one.
     pub auxiliary: Option<Arc<dyn Sampler>>,
@@ -40,11 +43,6 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// Main steps in an epoch.
-    pub fn steps(&self) -> usize {
-        self.pairs.len().div_ceil(self.shape.pairs)
-    }
-
     /// Starts preparing the work of `epoch` and all after it. The thread ends when the receiver is dropped.
     pub fn feed(self: &Arc<Self>, epoch: usize) -> Receiver<Work> {
         let ahead = (SAMPLES_AHEAD / self.shape.pairs).clamp(1, 4 * rayon::current_num_threads());
@@ -60,7 +58,7 @@ impl Schedule {
 
     /// Sends one epoch, counting from 1, and says whether anyone is still listening.
     fn send(&self, epoch: usize, ahead: usize, sender: &SyncSender<Work>) -> bool {
-        let steps = self.steps();
+        let steps = self.steps;
         let auxiliary_steps = self.auxiliary.as_ref().map_or(0, |sampler| sampler.steps());
         let auxiliary = self.auxiliary.as_ref().map(|sampler| sampler.epoch(epoch));
         // Updates before this epoch: of rows that only the main steps move, and of those that both kinds move.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Engine, Fitted};
 use crate::data::{Dataset, Pairs};
 use crate::gpu::Gpu;
-use crate::models::{Learner, Network};
+use crate::models::{Learner, Work};
 use crate::rank::{Metrics, Ranker, Ranking, Tally, longest_cutoff};
 use crate::{Error, Result, Tensor, Tensors};
 
@@ -128,16 +128,15 @@ impl<'a> Fit<'a> {
         judge: Judge<'a>,
         epochs: usize,
     ) -> Result<Fit<'a>> {
+        let network = learner.network(gpu.profile, data, &pairs)?;
         let (engine, validation) = match judge {
             Judge::Ranking { held_out, cutoffs } if !held_out.is_empty() => {
                 let k = longest_cutoff(cutoffs)?;
                 let users: Vec<_> = (0..pairs.users() as u32).filter(|&user| !held_out.of(user).is_empty()).collect();
-                let mut plan = None;
-                let engine = Engine::new(gpu, learner, data, pairs.clone(), |network: &Network| {
-                    let ranking = Ranking { vectors: &network.finals.1, hidden: &pairs, allowed: None, k };
-                    plan.insert(ranking.plan_for(&gpu.profile, &users)).dispatches().cloned().collect()
-                })?;
-                let ranker = plan.expect("the engine has asked for it").compile(gpu)?;
+                let ranking = Ranking { vectors: &network.finals.1, hidden: &pairs, allowed: None, k };
+                let plan = ranking.plan_for(&gpu.profile, &users);
+                let engine = Engine::new(gpu, learner, network, pairs, &Vec::from_iter(plan.dispatches().cloned()))?;
+                let ranker = plan.compile(gpu)?;
                 let by_place = (0..)
                     .zip(&users)
                     .flat_map(|(place, &user)| held_out.of(user).iter().map(move |&item| (place, item)));
@@ -145,7 +144,7 @@ impl<'a> Fit<'a> {
             }
             other => {
                 let validation = if let Judge::Host(judge) = other { Some(Validation::Host(judge)) } else { None };
-                (Engine::new(gpu, learner, data, pairs, |_| Vec::new())?, validation)
+                (Engine::new(gpu, learner, network, pairs, &[])?, validation)
             }
         };
         let patience = learner.settings.common().patience;
@@ -169,6 +168,11 @@ impl<'a> Fit<'a> {
     /// Main steps in an epoch.
     pub fn steps(&self) -> usize {
         self.engine.steps()
+    }
+
+    /// What an epoch costs.
+    pub fn work(&self) -> Work {
+        self.engine.network.work()
     }
 
     /// Whether the epochs or the patience have run out.

@@ -5,7 +5,7 @@ use super::carry::split_vectors;
 use super::count::Selection;
 use super::exam::sample_users;
 use crate::data::{History, Pairs, Split};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, Profile};
 use crate::rank::{Metrics, Tally, longest_cutoff};
 use crate::score::{Ask, Scorer, Subject, Vectors};
 use crate::{Result, Tensor};
@@ -31,13 +31,22 @@ impl<'a> Panel<'a> {
         Panel { train: &split.train, users, held_out, cutoffs }
     }
 
+    /// Every user who has `held_out` pairs.
+    pub fn of_everyone(train: &'a Pairs, held_out: &Pairs, cutoffs: &'a [usize]) -> Panel<'a> {
+        Panel { train, users: sample_users(held_out, usize::MAX), held_out: held_out.clone(), cutoffs }
+    }
+
+    /// A software adapter runs on the same cores as the host, whose matrix products are much faster.
+    pub fn ranks_on_host(profile: &Profile) -> bool {
+        profile.software
+    }
+
     /// The judge of a model that is blended with `paths`, or that stands alone.
     pub fn judge(&'a self, gpu: &Gpu, paths: Option<&'a Selection>) -> Judge<'a> {
         match paths {
             _ if self.users.is_empty() => Judge::Nobody,
             Some(paths) => Judge::Host(Box::new(|finals| Ok(paths.named(paths.recall(Some(&self.vectors(finals))))))),
-            // A software adapter runs on the same cores as the host, whose matrix products are much faster.
-            None if gpu.profile.software => Judge::Host(Box::new(|finals| self.rank(finals))),
+            None if Panel::ranks_on_host(&gpu.profile) => Judge::Host(Box::new(|finals| self.rank(finals))),
             None => Judge::Ranking { held_out: &self.held_out, cutoffs: self.cutoffs },
         }
     }
@@ -49,7 +58,8 @@ impl<'a> Panel<'a> {
         split_vectors(finals, messages, users)
     }
 
-    fn rank(&self, finals: &Tensor) -> Result<Metrics> {
+    /// The metrics of final vectors, users over items, ranked on the host.
+    pub fn rank(&self, finals: &Tensor) -> Result<Metrics> {
         let history = History::default();
         let ask =
             |&user: &u32| Ask { subject: Subject { user: Some(user), history: &history }, hidden: self.train.of(user) };

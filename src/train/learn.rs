@@ -10,7 +10,7 @@ use super::judge::Panel;
 use super::{Control, Event, Fit, Fitted, Judge, Phase, Progress, budget};
 use crate::data::{Dataset, Split, Stage};
 use crate::gpu::Gpu;
-use crate::models::Learner;
+use crate::models::{Learner, Work};
 use crate::score::Vectors;
 use crate::{Error, Result, Tensor, Tensors, option};
 
@@ -107,19 +107,12 @@ impl Learning<'_> {
         observer: &mut Observer,
         mut keeper: Option<Keeper>,
     ) -> Result<Option<Learned>> {
-        let work = self.learner.work(self.gpu.profile, self.data, &self.split.train)?;
-        let estimate = budget::seconds(self.gpu, &work) + if self.paths.is_some() { budget::JUDGING_S } else { 0.0 };
-        let epochs = self.learner.settings.common().epochs;
-        let times = if self.stages.len() > 1 { format!(", {} times over", self.stages.len()) } else { String::new() };
-        let in_all = duration((estimate * (epochs * self.stages.len()) as f64).min(self.seconds_left().max(estimate)));
-        observer.info(format!(
-            "estimate: {} an epoch; up to {epochs} epochs{times}, so at most {in_all}",
-            duration(estimate)
-        ))?;
-
+        let mut estimate = None;
         let mut index = state.phases.len().clamp(1, self.stages.len()) - 1;
         loop {
-            let Some(fitted) = self.fit(index, estimate, &mut state, observer, &mut keeper)? else { return Ok(None) };
+            let Some(fitted) = self.fit(index, &mut estimate, &mut state, observer, &mut keeper)? else {
+                return Ok(None);
+            };
             if index + 1 == self.stages.len() {
                 let (fits, users) = (self.stages.len(), self.data.users.len());
                 let history = state.phases.swap_remove(0);
@@ -131,11 +124,22 @@ impl Learning<'_> {
         }
     }
 
-    /// Makes one fit, from its checkpoint if there is one.
+    /// Tells the observer how long learning may take, and returns the seconds expected of an epoch.
+    fn estimate(&self, work: &Work, observer: &mut Observer) -> Result<f64> {
+        let estimate = budget::seconds(self.gpu, work) + if self.paths.is_some() { budget::JUDGING_S } else { 0.0 };
+        let epochs = self.learner.settings.common().epochs;
+        let times = if self.stages.len() > 1 { format!(", {} times over", self.stages.len()) } else { String::new() };
+        let in_all = duration((estimate * (epochs * self.stages.len()) as f64).min(self.seconds_left().max(estimate)));
+        let each = duration(estimate);
+        observer.info(format!("estimate: {each} an epoch; up to {epochs} epochs{times}, so at most {in_all}"))?;
+        Ok(estimate)
+    }
+
+    /// Makes one fit, from its checkpoint if there is one. The first also makes the `estimate`.
     fn fit(
         &self,
         index: usize,
-        estimate: f64,
+        estimate: &mut Option<f64>,
         state: &mut State,
         observer: &mut Observer,
         keeper: &mut Option<Keeper>,
@@ -149,6 +153,7 @@ impl Learning<'_> {
         observer.status("preparing the adapter", 0.0)?;
         let pairs = Arc::new(self.data.log(self.split, stage).likes.pairs);
         let mut fit = Fit::new(self.gpu, self.learner, self.data, pairs, judge, epochs)?;
+        let estimate = *estimate.insert(estimate.map_or_else(|| self.estimate(&fit.work(), observer), Ok)?);
         match state.phases.get(index) {
             Some(progress) => fit.restore(progress.clone(), std::mem::take(&mut state.current))?,
             None => {

@@ -19,13 +19,7 @@ use crate::support::device::{HARDWARE, Variant};
 
 const SHADERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/shaders");
 const MATRIX_KERNEL: &str = "softmax_pass.matrices";
-const NVIDIA: Profile = Profile {
-    half: true,
-    matrix: Some(Matrix { tile: 16, subgroup: 32, quads: true }),
-    workgroup_memory: 48 << 10,
-    registers: Profile::MANY_REGISTERS,
-    ..HARDWARE
-};
+const NVIDIA: Profile = Profile::NVIDIA;
 
 /// One distinct source.
 struct Kernel {

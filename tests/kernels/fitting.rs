@@ -141,11 +141,11 @@ fn a_new_item_with_one_fact_gets_that_nodes_vector() {
 #[test]
 fn work_is_counted_and_settings_are_checked_without_a_device() {
     let data = data();
-    let [plain, light, contrastive] =
-        ["bpr", "lightgcn", "kgcl"].map(|name| named(name).work(Profile::PORTABLE, &data, &data.train).unwrap());
+    let [plain, light, contrastive] = ["bpr", "lightgcn", "kgcl"]
+        .map(|name| named(name).network(Profile::PORTABLE, &data, &data.train).unwrap().work());
     assert_eq!(plain.steps, data.train.len().div_ceil(256));
     assert!(plain.bytes < light.bytes && light.flops < contrastive.flops && plain.memory < contrastive.memory);
-    assert!(named("bpr").work(Profile::PORTABLE, &data, &Pairs::empty(USERS)).is_err());
+    assert!(named("bpr").network(Profile::PORTABLE, &data, &Pairs::empty(USERS)).is_err());
 
     let mut shallow = named("cgcl");
     shallow.settings.set("layers", Value::Whole(1)).unwrap();
