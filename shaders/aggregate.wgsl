@@ -30,11 +30,10 @@ struct Pull {
     slope: f32,  // ∂loss / ∂logit
 }
 
-var<storage, read> x: array<Oct>;        // [nodes, OCTS]
-var<storage, read> keys: array<Oct>;     // [2R, whole rows]
+var<storage, read> x: array<StoredOct>;        // [nodes, OCTS]
+var<storage, read> keys: array<StoredOct>;     // [2R, whole rows]
 var<storage, read> facts: array<vec4u>;  // [F] a Fact each
-var<storage, read> starts: array<u32>;   // [I + 1] each item's first fact
-var<storage, read> d_out: array<Oct>;    // [I, OCTS]
+var<storage, read> d_out: array<StoredOct>;    // [I, OCTS]
 var<storage, read> pulls: array<Pull>;   // [F]
 
 const LEAKY_SLOPE = 0.2;
@@ -65,19 +64,19 @@ fn dropped(v: Oct, purpose: u32, key: u32, oct: u32) -> Oct {
 }
 
 fn item_vector(item: u32, oct: u32) -> Oct {
-    return dropped(x[(args.first_item + item) * OCTS + oct], ON_ITEM, item, oct);
+    return dropped(as_oct(x[(args.first_item + item) * OCTS + oct]), ON_ITEM, item, oct);
 }
 
 fn tail_vector(fact: Fact, oct: u32) -> Oct {
-    return dropped(x[fact.tail * OCTS + oct], ON_TAIL, fact.index, oct);
+    return dropped(as_oct(x[fact.tail * OCTS + oct]), ON_TAIL, fact.index, oct);
 }
 
 fn out_gradient(item: u32, oct: u32) -> Oct {
-    return dropped(d_out[item * OCTS + oct], ON_OUT, item, oct);
+    return dropped(as_oct(d_out[item * OCTS + oct]), ON_OUT, item, oct);
 }
 
 fn key(row: u32, oct: u32) -> Oct {
-    return keys[row * args.row_octs + args.first_oct + oct];
+    return as_oct(keys[row * args.row_octs + args.first_oct + oct]);
 }
 
 fn leaky_slope(logit: f32) -> f32 {
@@ -104,8 +103,8 @@ fn conclude(index: u32, sums: vec4f) {
 }
 
 #kernel softmax
-#import each
-// A thread owns an item. Facts outside the view get α = 0.
+#import walks
+// A task is an item. Facts outside the view get α = 0.
 var<storage, read> logits: array<f32>;
 var<storage, read_write> alphas: array<f32>;       // [F]
 var<storage, read_write> new_pulls: array<Pull>;   // `pulls`, writable
@@ -120,17 +119,18 @@ fn activated(fact: u32) -> f32 {
     return select(LEFT_OUT, logits[fact] * leaky_slope(logits[fact]), in_view(fact));
 }
 
-fn visit(item: u32) {
-    let end = starts[item + 1u];
+fn visit(walk: Walk) {
     var top = BELOW_ANY_LOGIT;
-    for (var fact = starts[item]; fact < end; fact++) {
+    for (var fact = walk.first; fact < walk.end; fact += walk.stride) {
         top = max(top, activated(fact));
     }
+    top = largest_over(walk, top);
     var sum = 0.0;
-    for (var fact = starts[item]; fact < end; fact++) {
+    for (var fact = walk.first; fact < walk.end; fact += walk.stride) {
         sum += exp(max(activated(fact) - top, UNDERFLOWS));
     }
-    for (var fact = starts[item]; fact < end; fact++) {
+    sum = sum_over(walk, sum);
+    for (var fact = walk.first; fact < walk.end; fact += walk.stride) {
         var alpha = exp(max(activated(fact) - top, UNDERFLOWS)) / max(sum, 1.0);
         alphas[fact] = alpha;
         #if DROPOUT
@@ -142,22 +142,21 @@ fn visit(item: u32) {
 }
 
 #kernel forward
-#import each
-// A thread owns an oct of an item. Overwrites.
-var<storage, read_write> out: array<Oct>;  // [I, OCTS]
+#import segments
+// Sums over each item's facts. Overwrites.
+var<storage, read_write> out: array<StoredOct>;  // [I, OCTS]
 
-fn visit(index: u32) {
-    let item = index / OCTS;
-    let oct = index % OCTS;
-    var sum = item_vector(item, oct);
-    let end = starts[item + 1u];
-    for (var fact = starts[item]; fact < end; fact++) {
-        let alpha = pulls[fact].alpha;
-        if alpha != 0.0 {
-            sum += alpha * tail_vector(as_fact(facts[fact]), oct);
-        }
+fn term(entry: vec4u, item: u32, oct: u32) -> Oct {
+    let fact = as_fact(entry);
+    let alpha = pulls[fact.index].alpha;
+    if alpha == 0.0 {
+        return Oct();
     }
-    out[index] = dropped(sum, ON_OUT, item, oct);
+    return alpha * tail_vector(fact, oct);
+}
+
+fn finish(task: Task, oct: u32, sum: Oct) {
+    out[task.row * OCTS + oct] = as_stored(dropped(item_vector(task.row, oct) + sum, ON_OUT, task.row, oct));
 }
 
 #kernel backward_alpha
@@ -179,19 +178,19 @@ fn conclude(index: u32, sums: vec4f) {
 }
 
 #kernel backward_softmax
-#import each
-// A thread owns an item. Turns each pull's slope into ∂loss / ∂logit.
+#import walks
+// A task is an item. Turns each pull's slope into ∂loss / ∂logit.
 var<storage, read> logits: array<f32>;
 var<storage, read> alphas: array<f32>;
 var<storage, read_write> new_pulls: array<Pull>;
 
-fn visit(item: u32) {
-    let end = starts[item + 1u];
+fn visit(walk: Walk) {
     var sum = 0.0;
-    for (var fact = starts[item]; fact < end; fact++) {
+    for (var fact = walk.first; fact < walk.end; fact += walk.stride) {
         sum += new_pulls[fact].slope;
     }
-    for (var fact = starts[item]; fact < end; fact++) {
+    sum = sum_over(walk, sum);
+    for (var fact = walk.first; fact < walk.end; fact += walk.stride) {
         new_pulls[fact].slope = (new_pulls[fact].slope - alphas[fact] * sum) * leaky_slope(logits[fact]);
     }
 }
@@ -199,11 +198,7 @@ fn visit(item: u32) {
 #kernel backward_tails
 #import segments
 // Sums over the facts that end at each item or entity. Overwrites, or adds.
-var<storage, read_write> gradient: array<Oct>;  // [nodes, OCTS]
-
-fn wanted(row: u32) -> bool {
-    return true;
-}
+var<storage, read_write> gradient: array<StoredOct>;  // [nodes, OCTS]
 
 fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
     let fact = as_fact(entry);
@@ -220,39 +215,35 @@ fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
 
 fn finish(task: Task, oct: u32, sum: Oct) {
     if args.add == 0u {
-        gradient[task.row * OCTS + oct] = sum;
+        gradient[task.row * OCTS + oct] = as_stored(sum);
     } else if task.first < task.end {
-        gradient[task.row * OCTS + oct] += sum;
+        gradient[task.row * OCTS + oct] = plus(gradient[task.row * OCTS + oct], sum);
     }
 }
 
 #kernel backward_items
-#import each
-// A thread owns an oct of an item. Adds.
-var<storage, read_write> gradient: array<Oct>;
+#import segments
+// Sums over each item's facts. Adds.
+var<storage, read_write> gradient: array<StoredOct>;
 
-fn visit(index: u32) {
-    let item = index / OCTS;
-    let oct = index % OCTS;
-    var sum = out_gradient(item, oct);
-    let end = starts[item + 1u];
-    for (var fact = starts[item]; fact < end; fact++) {
-        let pull = pulls[fact].slope;
-        if pull != 0.0 {
-            sum += pull * key(2u * as_fact(facts[fact]).relation + 1u, oct);
-        }
+fn term(entry: vec4u, item: u32, oct: u32) -> Oct {
+    let fact = as_fact(entry);
+    let slope = pulls[fact.index].slope;
+    if slope == 0.0 {
+        return Oct();
     }
-    gradient[args.first_item * OCTS + index] += dropped(sum, ON_ITEM, item, oct);
+    return slope * key(2u * fact.relation + 1u, oct);
+}
+
+fn finish(task: Task, oct: u32, sum: Oct) {
+    let at = (args.first_item + task.row) * OCTS + oct;
+    gradient[at] = plus(gradient[at], dropped(out_gradient(task.row, oct) + sum, ON_ITEM, task.row, oct));
 }
 
 #kernel backward_keys
 #import segments
 // Sums over the facts that use each key. Overwrites, or adds.
-var<storage, read_write> gradient: array<Oct>;  // [2R, whole rows]
-
-fn wanted(row: u32) -> bool {
-    return true;
-}
+var<storage, read_write> gradient: array<StoredOct>;  // [2R, whole rows]
 
 fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
     let fact = as_fact(entry);
@@ -268,8 +259,8 @@ fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
 fn finish(task: Task, oct: u32, sum: Oct) {
     let at = task.row * args.row_octs + args.first_oct + oct;
     if args.add == 0u {
-        gradient[at] = sum;
+        gradient[at] = as_stored(sum);
     } else {
-        gradient[at] += sum;
+        gradient[at] = plus(gradient[at], sum);
     }
 }

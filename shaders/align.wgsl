@@ -28,8 +28,8 @@ fn end_of(sample: Sample, is_item: bool) -> u32 {
 #arg user_weight: f32  // over τ
 #arg item_weight: f32
 
-var<storage, read> anchors: array<Oct>;          // [N, OCTS]
-var<storage, read> table: array<Oct>;            // [N, OCTS]
+var<storage, read> anchors: array<StoredOct>;          // [N, OCTS]
+var<storage, read> table: array<StoredOct>;            // [N, OCTS]
 var<storage, read_write> slopes: array<Slopes>;  // [2B]
 var<storage, read_write> loss: array<f32>;       // [2B]
 
@@ -40,8 +40,8 @@ fn wanted(index: u32) -> bool {
 fn products(index: u32, oct: u32) -> vec4f {
     let sample = sample_at(index / 2u);
     let items = index % 2u == 1u;
-    let a = anchors[end_of(sample, items != CROSSED) * OCTS + oct];
-    let t = table[end_of(sample, items) * OCTS + oct];
+    let a = as_oct(anchors[end_of(sample, items != CROSSED) * OCTS + oct]);
+    let t = as_oct(table[end_of(sample, items) * OCTS + oct]);
     return vec4f(inner(a, t), inner(a, a), inner(t, t), 0.0);
 }
 
@@ -75,14 +75,10 @@ fn conclude(index: u32, sums: vec4f) {
 #kernel backward
 #import segments
 // Sums over each selected row's samples. Adds to the gradient of `own`, which is the anchors or the table.
-var<storage, read> own: array<Oct>;
-var<storage, read> other: array<Oct>;
+var<storage, read> own: array<StoredOct>;
+var<storage, read> other: array<StoredOct>;
 var<storage, read> slopes: array<Slopes>;
-var<storage, read_write> gradient: array<Oct>;
-
-fn wanted(row: u32) -> bool {
-    return true;
-}
+var<storage, read_write> gradient: array<StoredOct>;
 
 fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
     let sample = as_sample(entry);
@@ -93,9 +89,9 @@ fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
     let slope = slopes[2u * sample.index + u32(is_item != (CROSSED && ANCHORS))];
     let partner = end_of(sample, is_item != CROSSED);
     let of_own = select(slope.of_table_row, slope.of_anchor, ANCHORS);
-    return slope.of_other * other[partner * OCTS + oct] + of_own * own[row * OCTS + oct];
+    return slope.of_other * as_oct(other[partner * OCTS + oct]) + of_own * as_oct(own[row * OCTS + oct]);
 }
 
 fn finish(task: Task, oct: u32, sum: Oct) {
-    gradient[task.row * OCTS + oct] += sum;
+    gradient[task.row * OCTS + oct] = plus(gradient[task.row * OCTS + oct], sum);
 }

@@ -3,8 +3,64 @@
 // Shapes: U users, I items, N = U + I nodes, B pairs in a batch, d values in a row. A table's rows are users, then
 // items, then entities. Rows are handled in octs of 8 values, and a kernel sees one slab of a table: OCTS of each
 // row's octs, starting at `args.first_oct`.
+//
+// Switches:
+//   LONG_WORDS  Tables are moved in 64-bit words. Lavapipe takes as long over a short word as over a long one.
 
 alias Oct = mat2x4f;
+
+// A table may be declared as an array of either Oct or StoredOct. They are the same bytes, but the second is faster.
+#if LONG_WORDS
+alias StoredOct = vec4<u64>;
+alias StoredWords = vec2<u64>;
+
+fn as_words(stored: StoredWords) -> vec4u {
+    return vec4u(vec2u(stored), vec2u(stored >> vec2u(32u))).xzyw;
+}
+
+fn as_stored_words(words: vec4u) -> StoredWords {
+    return StoredWords(words.xz) | (StoredWords(words.yw) << vec2u(32u));
+}
+
+fn first_word(stored: StoredOct) -> u32 {
+    return u32(stored.x);
+}
+
+fn as_oct(stored: StoredOct) -> Oct {
+    return Oct(bitcast<vec4f>(as_words(stored.xy)), bitcast<vec4f>(as_words(stored.zw)));
+}
+
+fn as_stored(v: Oct) -> StoredOct {
+    return StoredOct(as_stored_words(bitcast<vec4u>(v[0])), as_stored_words(bitcast<vec4u>(v[1])));
+}
+#else
+alias StoredOct = Oct;
+alias StoredWords = vec4u;
+
+fn as_words(stored: StoredWords) -> vec4u {
+    return stored;
+}
+
+fn as_stored_words(words: vec4u) -> StoredWords {
+    return words;
+}
+
+fn first_word(stored: StoredOct) -> u32 {
+    return bitcast<u32>(stored[0].x);
+}
+
+fn as_oct(stored: StoredOct) -> Oct {
+    return stored;
+}
+
+fn as_stored(v: Oct) -> StoredOct {
+    return v;
+}
+#end
+
+fn plus(stored: StoredOct, v: Oct) -> StoredOct {
+    return as_stored(as_oct(stored) + v);
+}
 
 #arg first_oct: u32
 #arg row_octs: u32
@@ -45,10 +101,6 @@ fn selected_rows() -> u32 {
 
 fn is_selected(row: u32) -> bool {
     return marks[row] == step.stamp;
-}
-
-fn group_index(group: vec3u) -> u32 {
-    return group.x + group.z * GROUPS_PER_ROW;
 }
 
 fn times(a: Oct, b: Oct) -> Oct {

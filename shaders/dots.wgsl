@@ -10,6 +10,7 @@
 //   TEAMWORK  A team has several threads.
 
 #import common
+#import groups
 
 #arg count: u32
 
@@ -21,7 +22,8 @@ var<workgroup> lane_sums: array<vec4f, THREADS>;
 #end
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
+    let thread = local.x;
     let index = group_index(group) * (THREADS / LANES) + thread / LANES;
     let lane = thread % LANES;
     var sums = vec4f();

@@ -1,4 +1,4 @@
-// InfoNCE's denominator, log Σₙ exp(cos(a, T[n]) / τ), with no score matrix: everything around softmax_pass.wgsl.
+// InfoNCE's denominator, log Σₙ exp(cos(a, T[n]) / τ): everything around the softmax passes of passes.wgsl.
 //
 // Write û for an anchor's unit vector, t̂ for a table row's, and m for the anchor's weight in the loss:
 //
@@ -9,7 +9,7 @@
 // Both are sums of one operand's vectors, weighted by exponentials of their scores against a row of the other, which
 // is what a softmax pass computes. The first pass has the anchors as its rows: its totals are the denominators Z, and
 // its sums the anchors' gradient. The second has the table as its rows, and takes the factor mₐ / Zₐ into the exponent,
-// as the bias of column a. So the loss and both gradients cost two passes, and each recomputes the scores.
+// as the bias of column a. So the loss and both gradients cost two passes.
 //
 // A softmax usually subtracts a running maximum. Cosines are at most 1, so a fixed shift does as well. With
 // scale = log₂(e) / τ, the first pass's bias is HEADROOM − scale. The second's is HEADROOM + log₂(mₐ / (m_max Zₐ)), and
@@ -24,6 +24,7 @@
 //   DRAWN     They are the step's sampled negatives. With neither switch, they are a run of the whole table.
 //   DISTINCT  The loss is a mean over the distinct anchors, and not over the batch's pairs.
 //   F16       Unit vectors are packed in f16, for the matrix kernel.
+//   STEPS     They are packed as 16-bit steps, for the kernels that keep their scores.
 //   IS_TABLE  `settle` is finishing the second pass.
 
 #import common
@@ -78,15 +79,28 @@ fn narrow(v: Oct) -> Unit {
     return vec4u(pack2x16float(v[0].xy), pack2x16float(v[0].zw), pack2x16float(v[1].xy), pack2x16float(v[1].zw));
 }
 #else
-alias Unit = Oct;
+#if STEPS
+#import steps
+alias Unit = StoredWords;
 
 fn widen(v: Unit) -> Oct {
-    return v;
+    return 1.0 / STEPS_IN_ONE * Oct(steps_of(as_words(v).xy), steps_of(as_words(v).zw));
 }
 
 fn narrow(v: Oct) -> Unit {
-    return v;
+    return as_stored_words(vec4u(steps_as_words(STEPS_IN_ONE * v[0]), steps_as_words(STEPS_IN_ONE * v[1])));
 }
+#else
+alias Unit = StoredOct;
+
+fn widen(v: Unit) -> Oct {
+    return as_oct(v);
+}
+
+fn narrow(v: Oct) -> Unit {
+    return as_stored(v);
+}
+#end
 #end
 
 #kernel lengths
@@ -94,7 +108,7 @@ fn narrow(v: Oct) -> Unit {
 // An index is a row of the piece. The biases are those of a table; `settle` replaces an anchor's.
 #arg scale: f32  // log₂(e) / τ
 
-var<storage, read> x: array<Oct>;               // [N, OCTS]
+var<storage, read> x: array<StoredOct>;               // [N, OCTS]
 var<storage, read_write> inverses: array<f32>;  // [C] 1 / length
 var<storage, read_write> biases: array<f32>;    // [C] added to the exponent when the row is a pass's column
 
@@ -103,7 +117,7 @@ fn wanted(index: u32) -> bool {
 }
 
 fn products(index: u32, oct: u32) -> vec4f {
-    let v = x[table_row(index) * OCTS + oct];
+    let v = as_oct(x[table_row(index) * OCTS + oct]);
     return vec4f(inner(v, v), 0.0, 0.0, 0.0);
 }
 
@@ -115,7 +129,7 @@ fn conclude(index: u32, sums: vec4f) {
 #kernel pack
 #import each
 // An index is an oct of the piece. Rows are PACKED_OCTS wide; octs past d are never written, and stay 0.
-var<storage, read> x: array<Oct>;
+var<storage, read> x: array<StoredOct>;
 var<storage, read> inverses: array<f32>;
 var<storage, read_write> units: array<Unit>;  // [C, PACKED_OCTS]
 
@@ -123,7 +137,7 @@ fn visit(at: u32) {
     let index = at / OCTS;
     var unit = Oct();
     if is_real(index) {
-        unit = inverses[index] * x[table_row(index) * OCTS + at % OCTS];
+        unit = inverses[index] * as_oct(x[table_row(index) * OCTS + at % OCTS]);
     }
     units[index * PACKED_OCTS + args.first_oct + at % OCTS] = narrow(unit);
 }
@@ -136,7 +150,7 @@ fn visit(at: u32) {
 #arg kept: u32
 
 var<storage, read_write> totals: array<f32>;  // [splits, C]
-var<storage, read_write> sums: array<Oct>;    // [splits, C, PACKED_OCTS]
+var<storage, read_write> sums: array<StoredOct>;    // [splits, C, PACKED_OCTS]
 
 fn visit(at: u32) {
     let row = at / PACKED_OCTS;
@@ -147,12 +161,12 @@ fn visit(at: u32) {
     var sum = Oct();
     var total = 0.0;
     for (var other = row; other < args.splits * args.capacity; other += args.kept * args.capacity) {
-        sum += sums[other * PACKED_OCTS + oct];
+        sum += as_oct(sums[other * PACKED_OCTS + oct]);
         if oct == 0u {
             total += totals[other];
         }
     }
-    sums[at] = sum;
+    sums[at] = as_stored(sum);
     if oct == 0u {
         totals[row] = total;
     }
@@ -170,7 +184,7 @@ fn visit(at: u32) {
 
 var<storage, read> units: array<Unit>;
 var<storage, read> totals: array<f32>;             // [splits, C] Σ weight
-var<storage, read_write> sums: array<Oct>;         // [splits, C, PACKED_OCTS] Σ weight · column
+var<storage, read_write> sums: array<StoredOct>;         // [splits, C, PACKED_OCTS] Σ weight · column
 var<storage, read_write> factors: array<Factors>;  // [C]
 var<storage, read_write> biases: array<f32>;
 var<storage, read_write> loss: array<f32>;         // [C]
@@ -184,12 +198,12 @@ fn wanted(index: u32) -> bool {
 
 fn products(index: u32, oct: u32) -> vec4f {
     let at = index * PACKED_OCTS + oct;
-    var sum = sums[at];
+    var sum = as_oct(sums[at]);
     if args.splits > 1u {
         for (var split = 1u; split < args.splits; split++) {
-            sum += sums[split * args.capacity * PACKED_OCTS + at];
+            sum += as_oct(sums[split * args.capacity * PACKED_OCTS + at]);
         }
-        sums[at] = sum;
+        sums[at] = as_stored(sum);
     }
     return vec4f(inner(sum, widen(units[at])), 0.0, 0.0, 0.0);
 }
@@ -222,20 +236,20 @@ fn conclude(index: u32, along: vec4f) {
 
 var<storage, read> units: array<Unit>;
 var<storage, read> inverses: array<f32>;
-var<storage, read> sums: array<Oct>;
+var<storage, read> sums: array<StoredOct>;
 var<storage, read> factors: array<Factors>;
-var<storage, read_write> gradient: array<Oct>;  // [N, OCTS]
+var<storage, read_write> gradient: array<StoredOct>;  // [N, OCTS]
 
 fn visit(at: u32) {
     let index = at / OCTS;
     if is_real(index) {
         let packed = index * PACKED_OCTS + args.first_oct + at % OCTS;
         let factor = factors[index];
-        var value = inverses[index] * factor.slope * (sums[packed] - factor.along * widen(units[packed]));
+        var value = inverses[index] * factor.slope * (as_oct(sums[packed]) - factor.along * widen(units[packed]));
         let place = table_row(index) * OCTS + at % OCTS;
         if args.add != 0u {
-            value += gradient[place];
+            value += as_oct(gradient[place]);
         }
-        gradient[place] = value;
+        gradient[place] = as_stored(value);
     }
 }

@@ -7,8 +7,8 @@
 #kernel both
 #arg weight: f32
 
-var<storage, read> x: array<Oct>;               // [N, OCTS]
-var<storage, read_write> gradient: array<Oct>;  // [N, OCTS]
+var<storage, read> x: array<StoredOct>;               // [N, OCTS]
+var<storage, read_write> gradient: array<StoredOct>;  // [N, OCTS]
 var<storage, read_write> loss: array<f32>;      // [selected, OCTS]
 
 fn visit(index: u32) {
@@ -16,7 +16,7 @@ fn visit(index: u32) {
         let chosen = selection(index / OCTS);
         let at = chosen.row * OCTS + index % OCTS;
         let weight = args.weight * step.share * f32(chosen.uses);
-        gradient[at] += weight * x[at];
-        loss[index] += 0.5 * weight * inner(x[at], x[at]);
+        gradient[at] = plus(gradient[at], weight * as_oct(x[at]));
+        loss[index] += 0.5 * weight * inner(as_oct(x[at]), as_oct(x[at]));
     }
 }

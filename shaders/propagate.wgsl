@@ -3,11 +3,11 @@
 // Between layers a row is carried already multiplied by its scale, so edges need no weights. Sums are f32. Â is
 // symmetric, so the backward pass is the same sum with another ending.
 //
-// An entry is four neighbours, padded with N, which stands for no node. A task's payload is its row's scale.
+// An entry is four neighbours, padded with N, whose carried row is always zero. A task's payload is its row's scale.
 //
 // Switches:
 //   HALF            Rows are carried as bfloat16, whose range spares gradients any loss scaling.
-//   START           This dispatch opens a chain of layers, and sums nothing.
+//   START           This dispatch opens a chain of layers. It sums nothing, so an index is an oct of a row.
 //   NEXT            Another dispatch follows, so the row is carried.
 //   DROPOUT         Edges are dropped, by a draw from the step's seed.
 //   NOISE           Rows get XSimGCL's noise.
@@ -20,7 +20,7 @@
 //   TOTAL_SELECTED  The total, or its gradient, exists only at the selected rows.
 
 #import common
-#import segments
+#import lists
 
 #arg users: u32
 #arg nodes: u32
@@ -29,14 +29,15 @@
 #arg salt: u32
 
 #if HALF
-alias Carried = vec4u;
+alias Carried = StoredWords;
 
 const SIGN = vec4u(0x80000000u);
 const QUIET_NAN = vec4u(0x7fc00000u);
 const UPPER_HALF = vec4u(0xffff0000u);
 const ROUNDING = 0x8000u;
 
-fn widen(v: Carried) -> Oct {
+fn widen(carried: Carried) -> Oct {
+    let v = as_words(carried);
     return Oct(bitcast<vec4f>(v << vec4u(16u)), bitcast<vec4f>(v & UPPER_HALF));
 }
 
@@ -44,74 +45,102 @@ fn narrow(v: Oct) -> Carried {
     // A NaN with every bit set would round up into zero, and hide a divergence.
     let low = min(bitcast<vec4u>(v[0]), (bitcast<vec4u>(v[0]) & SIGN) | QUIET_NAN);
     let high = min(bitcast<vec4u>(v[1]), (bitcast<vec4u>(v[1]) & SIGN) | QUIET_NAN);
-    return ((low + ROUNDING) >> vec4u(16u)) | ((high + ROUNDING) & UPPER_HALF);
+    return as_stored_words(((low + ROUNDING) >> vec4u(16u)) | ((high + ROUNDING) & UPPER_HALF));
 }
 #else
-alias Carried = Oct;
+alias Carried = StoredOct;
 
-fn widen(v: Carried) -> Oct {
-    return v;
+fn widen(carried: Carried) -> Oct {
+    return as_oct(carried);
 }
 
 fn narrow(v: Oct) -> Carried {
-    return v;
+    return as_stored(v);
 }
 #end
 
-var<storage, read> previous: array<Carried>;    // [N, OCTS]
-var<storage, read_write> next: array<Carried>;  // [N, OCTS]
+var<storage, read> previous: array<Carried>;    // [N + 1, OCTS]
+var<storage, read_write> next: array<Carried>;  // [N + 1, OCTS]
 
-fn wanted(row: u32) -> bool {
+#if START
+#import each
+
+fn visit(index: u32) {
     #if TO_SELECTED
-        return is_selected(row);
+        let row = selected_row(index / OCTS);
     #else
-        return true;
+        let row = args.list_first_row + index / OCTS;
     #end
+    if row != NO_ROW {
+        finish(as_task(list[FIRST_TASK + slot_of(row)]), index % OCTS, Oct());
+    }
 }
+#else
+#import segments
 
 fn neighbour(row: u32, oct: u32) -> Oct {
-    // Without a branch, an entry's four loads are in flight together.
-    let loaded = widen(previous[min(row, args.nodes - 1u) * OCTS + oct]);
-    return Oct(select(loaded[0], vec4f(), row == args.nodes), select(loaded[1], vec4f(), row == args.nodes));
+    return widen(previous[row * OCTS + oct]);
+}
+
+// In rising order, so that every N comes last.
+fn sorted(v: vec4u) -> vec4u {
+    let low = min(v.xz, v.yw);
+    let high = max(v.xz, v.yw);
+    let middle = vec2u(max(low.x, low.y), min(high.x, high.y));
+    return vec4u(min(low.x, low.y), min(middle.x, middle.y), max(middle.x, middle.y), max(high.x, high.y));
 }
 
 fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
-    #if START
-        return Oct();
+    var others = entry;
+    #if DROPOUT
+        // Keyed on (user, item) whichever end is summing, which keeps Â symmetric.
+        let bits = draw4(salted(step.seed, args.salt), min(entry, vec4u(row)), max(entry, vec4u(row)));
+        others = select(vec4u(args.nodes), others, uniform4(bits) < vec4f(args.keep));
+    #end
+    #if FROM_SELECTED
+        let live = vec4(is_selected(entry.x), is_selected(entry.y), is_selected(entry.z), is_selected(entry.w));
+        others = sorted(select(vec4u(args.nodes), others, live));
+        var sum = Oct();
+        #unroll k ENTRY
+            if others[k] != args.nodes {
+                sum += neighbour(others[k], oct);
+            }
+        #end
+        return sum;
     #else
-        var others = entry;
-        #if DROPOUT
-            // Keyed on (user, item) whichever end is summing, which keeps Â symmetric.
-            let bits = draw4(salted(step.seed, args.salt), min(entry, vec4u(row)), max(entry, vec4u(row)));
-            others = select(vec4u(args.nodes), others, uniform4(bits) < vec4f(args.keep));
-        #end
-        #if FROM_SELECTED
-            let live = vec4(is_selected(others.x), is_selected(others.y), is_selected(others.z), is_selected(others.w));
-            others = select(vec4u(args.nodes), others, live);
-        #end
+        // Without a branch, an entry's four loads are in flight together.
         let first_two = neighbour(others.x, oct) + neighbour(others.y, oct);
         return first_two + neighbour(others.z, oct) + neighbour(others.w, oct);
     #end
 }
+#end
 
 #kernel forward
 #if NOISE
 #import perturb
 #end
 // Overwrites this LAYER and the carry for the NEXT, where asked. The total is overwritten at the START, then added to.
-var<storage, read> nodes: array<Oct>;        // [≥ N, OCTS]
-var<storage, read> items: array<Oct>;        // [I, OCTS] if there are OWN_ITEMS, these stand in for the item rows
-var<storage, read_write> layer: array<Oct>;  // [N, OCTS]
-var<storage, read_write> total: array<Oct>;  // [N, OCTS]
+var<storage, read> nodes: array<StoredOct>;        // [≥ N, OCTS]
+var<storage, read> items: array<StoredOct>;        // [I, OCTS] if there are OWN_ITEMS, these stand in for the item rows
+var<storage, read_write> layer: array<StoredOct>;  // [N, OCTS]
+var<storage, read_write> total: array<StoredOct>;  // [N, OCTS]
 
 fn start(row: u32, oct: u32) -> Oct {
     #if OWN_ITEMS
         if row >= args.users {
-            return items[(row - args.users) * OCTS + oct];
+            return as_oct(items[(row - args.users) * OCTS + oct]);
         }
     #end
-    return nodes[row * OCTS + oct];
+    return as_oct(nodes[row * OCTS + oct]);
 }
+
+#if START
+fn touch(index: u32) -> u32 {
+    let row = args.list_first_row + index / OCTS;
+    let values = start(row, index % OCTS) + widen(next[row * OCTS + index % OCTS]);
+    return list[FIRST_TASK + slot_of(row)].x ^ bitcast<u32>(values[0].x);
+}
+#end
 
 fn finish(task: Task, oct: u32, sum: Oct) {
     let at = task.row * OCTS + oct;
@@ -128,7 +157,7 @@ fn finish(task: Task, oct: u32, sum: Oct) {
         next[at] = narrow(scale * value);
     #end
     #if LAYER
-        layer[at] = value;
+        layer[at] = as_stored(value);
     #end
     #if TOTAL_SELECTED
         if !is_selected(task.row) {
@@ -136,9 +165,9 @@ fn finish(task: Task, oct: u32, sum: Oct) {
         }
     #end
     #if START
-        total[at] = args.weight * value;
+        total[at] = as_stored(args.weight * value);
     #else
-        total[at] += args.weight * value;
+        total[at] = plus(total[at], args.weight * value);
     #end
 }
 
@@ -148,10 +177,10 @@ fn finish(task: Task, oct: u32, sum: Oct) {
 #arg add_nodes: u32  // whether to add to the input's gradient rather than overwrite it
 #arg add_items: u32
 
-var<storage, read> d_total: array<Oct>;        // [N, OCTS]
-var<storage, read> d_layer: array<Oct>;        // [N, OCTS]
-var<storage, read_write> d_nodes: array<Oct>;  // [≥ N, OCTS]
-var<storage, read_write> d_items: array<Oct>;  // [I, OCTS]
+var<storage, read> d_total: array<StoredOct>;        // [N, OCTS]
+var<storage, read> d_layer: array<StoredOct>;        // [N, OCTS]
+var<storage, read_write> d_nodes: array<StoredOct>;  // [≥ N, OCTS]
+var<storage, read_write> d_items: array<StoredOct>;  // [I, OCTS]
 
 fn finish(task: Task, oct: u32, sum: Oct) {
     let at = task.row * OCTS + oct;
@@ -159,12 +188,12 @@ fn finish(task: Task, oct: u32, sum: Oct) {
     var value = scale / args.keep * sum;
     #if TOTAL
         if !TOTAL_SELECTED || is_selected(task.row) {
-            value += args.weight * d_total[at];
+            value += args.weight * as_oct(d_total[at]);
         }
     #end
     #if LAYER
         if !LAYER_SELECTED || is_selected(task.row) {
-            value += d_layer[at];
+            value += as_oct(d_layer[at]);
         }
     #end
     #if NEXT
@@ -173,15 +202,15 @@ fn finish(task: Task, oct: u32, sum: Oct) {
         #if OWN_ITEMS
             if task.row >= args.users {
                 if args.add_items != 0u {
-                    value += d_items[at - args.users * OCTS];
+                    value += as_oct(d_items[at - args.users * OCTS]);
                 }
-                d_items[at - args.users * OCTS] = value;
+                d_items[at - args.users * OCTS] = as_stored(value);
                 return;
             }
         #end
         if args.add_nodes != 0u {
-            value += d_nodes[at];
+            value += as_oct(d_nodes[at]);
         }
-        d_nodes[at] = value;
+        d_nodes[at] = as_stored(value);
     #end
 }

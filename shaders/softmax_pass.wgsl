@@ -1,13 +1,7 @@
-// For unit vectors of WIDTH values, with w = 2^(scale · rows[r] · columns[c] + biases[c]):
-//
-//   sums[split][r] = Σ_c w · columns[c];   totals[split][r] = Σ_c w
-//
-// A workgroup owns ROWS rows. It takes every `splits`-th run of STAGE columns from a window, so that few rows still fill
-// the device. The first window overwrites and later ones add. Both operands are padded to whole tiles, and are read in
-// quads of four values. info_nce.wgsl derives what the sums are for.
+// A softmax pass, as passes.wgsl defines it, with no score matrix. A workgroup owns ROWS rows, and takes every
+// `splits`-th run of STAGE columns from the window.
 //
 // Switches of `registers`:
-//   STAGED    Columns are copied to workgroup memory, a run at a time. A CPU reads them where they are.
 //   SPREAD    A row is too wide for one thread's registers, so PARTS threads share it.
 // Switches of `matrices`:
 //   TILE_16   Tiles are 16 × 16, and not 8 × 8.
@@ -15,159 +9,92 @@
 //   BY_QUADS  Tiles are loaded from arrays of quads. Metal loads them only from arrays of scalars.
 
 #import common
-
-#arg scale: f32
-#arg add: u32
-#arg splits: u32
-#arg capacity: u32       // rows, with padding
-#arg first_column: u32   // the window
-#arg end_column: u32
-#arg row_side: u32       // for a piece of the step's anchors, their side; otherwise NOT_ANCHORS
-#arg row_offset: u32     // the piece's place among those anchors
-#arg column_side: u32
-#arg column_offset: u32
-
-var<storage, read> biases: array<vec4f>;      // [columns / 4]
-var<storage, read_write> totals: array<f32>;  // [splits, capacity]
-
-const QUADS = WIDTH / 4u;
-const UNLIMITED = 0x7fffffffu;
-// No true weight exceeds 2^HEADROOM, but one in a row of padding could, and must stay finite.
-const LARGEST_EXPONENT = HEADROOM + 1.0;
-
-// How many of a piece's rows are in use in this step. The number of distinct anchors changes from batch to batch.
-fn live(side: u32, offset: u32) -> u32 {
-    let anchors = select(step.anchors.x, step.anchors.y, side != 0u);
-    return select(max(anchors, offset) - offset, UNLIMITED, side == NOT_ANCHORS);
-}
-
-// The end of the columns that the workgroup with this first row must visit.
-fn columns_end(first_row: u32) -> u32 {
-    let end = min(args.end_column, live(args.column_side, args.column_offset));
-    return select(0u, end, first_row < live(args.row_side, args.row_offset));
-}
+#import passes
 
 #kernel registers
-// In f32. A thread keeps MY_QUADS of MY_ROWS rows, and of their sums, in registers, and takes BLOCK columns at a time.
-// The threads of a team, which share a row, have only that row, and exchange their shares of each score.
-//
-// A thread loads and stores a RUN of its quads at a time. Registers cannot be indexed by a variable, so it shifts the
-// REST along. On a GPU one run is all of them, but lavapipe makes a loop of each load, and compiles hundreds slowly.
+// In f32. A thread keeps MY_QUADS of a row, and of its sum, in registers, and takes BLOCK columns at a time from a run
+// that is staged in workgroup memory. The threads that share a row exchange their shares of each score.
 var<storage, read> rows: array<vec4f>;        // [capacity, QUADS]
 var<storage, read> columns: array<vec4f>;     // [columns, QUADS]
 var<storage, read_write> sums: array<vec4f>;  // [splits, capacity, QUADS]
 
-const TEAMS = ROWS / MY_ROWS;
-const THREADS = TEAMS * PARTS;
-const HELD = MY_ROWS * MY_QUADS;
+const THREADS = ROWS * PARTS;
 
-#if STAGED
 var<workgroup> staged: array<vec4f, STAGE * QUADS>;
-#end
 #if SPREAD
 var<workgroup> shares: array<vec4f, 2u * THREADS>;  // two copies in turn, so that one barrier is enough
 #end
 
-fn column_quad(base: u32, at: u32) -> vec4f {
-    #if STAGED
-        return staged[at];
-    #else
-        return columns[base * QUADS + at];
-    #end
-}
-
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let row = group.x * ROWS + thread % TEAMS * MY_ROWS;
-    let first_quad = select(0u, thread / TEAMS * MY_QUADS, SPREAD);
-    var mine: array<vec4f, HELD>;
-    var sum: array<vec4f, HELD>;
-    var total: array<f32, MY_ROWS>;
-    for (var done = 0u; done < HELD; done += RUN) {
-        #unroll q REST
-            mine[q] = mine[q + RUN];
-        #end
-        #unroll q RUN
-            mine[REST + q] = args.scale * rows[row * QUADS + first_quad + done + q];
-        #end
-    }
+    let row = group.x * ROWS + thread % ROWS;
+    let first_quad = select(0u, thread / ROWS * MY_QUADS, SPREAD);
+    var mine: array<vec4f, MY_QUADS>;
+    var sum: array<vec4f, MY_QUADS>;
+    var total = 0.0;
+    #unroll q MY_QUADS
+        mine[q] = args.scale * rows[row * QUADS + first_quad + q];
+    #end
 
     let end = columns_end(group.x * ROWS);
     for (var base = args.first_column + group.y * STAGE; base < end; base += args.splits * STAGE) {
-        #if STAGED
-            workgroupBarrier();
-            for (var at = thread; at < STAGE * QUADS; at += THREADS) {
-                staged[at] = columns[base * QUADS + at];
-            }
-            workgroupBarrier();
-        #end
+        workgroupBarrier();
+        for (var at = thread; at < STAGE * QUADS; at += THREADS) {
+            staged[at] = columns[base * QUADS + at];
+        }
+        workgroupBarrier();
         for (var column = 0u; column < STAGE; column += BLOCK) {
             let at = column * QUADS + first_quad;
-            var products = array<array<vec4f, BLOCK>, MY_ROWS>();
+            var products = array<vec4f, BLOCK>();
             #unroll q MY_QUADS
                 #unroll c BLOCK
-                    let other = column_quad(base, at + c * QUADS + q);
-                    #unroll r MY_ROWS
-                        products[r][c] = fma(mine[r * MY_QUADS + q], other, products[r][c]);
-                    #end
+                    products[c] = fma(mine[q], staged[at + c * QUADS + q], products[c]);
                 #end
             #end
 
+            var scores = vec4f();
+            #unroll c BLOCK
+                scores[c] = (products[c].x + products[c].y) + (products[c].z + products[c].w);
+            #end
+            #if SPREAD
+                let turn = column / BLOCK % 2u * THREADS;
+                shares[turn + thread] = scores;
+                workgroupBarrier();
+                scores = vec4f();
+                #unroll part PARTS
+                    scores += shares[turn + part * ROWS + thread % ROWS];
+                #end
+            #end
             let bias = biases[(base + column) / 4u];
-            var weights = array<vec4f, MY_ROWS>();
-            #unroll r MY_ROWS
-                var scores = vec4f();
-                #unroll c BLOCK
-                    scores[c] = (products[r][c].x + products[r][c].y) + (products[r][c].z + products[r][c].w);
-                #end
-                #if SPREAD
-                    let turn = column / BLOCK % 2u * THREADS;
-                    shares[turn + thread] = scores;
-                    workgroupBarrier();
-                    scores = vec4f();
-                    #unroll part PARTS
-                        scores += shares[turn + part * TEAMS + thread % TEAMS];
-                    #end
-                #end
-                #unroll c BLOCK
-                    weights[r][c] = exp2(min(scores[c] + bias[column % 4u + c], LARGEST_EXPONENT));
-                    total[r] += weights[r][c];
-                #end
+            var weights = vec4f();
+            #unroll c BLOCK
+                weights[c] = exp2(min(scores[c] + bias[column % 4u + c], LARGEST_EXPONENT));
+                total += weights[c];
             #end
 
             #unroll q MY_QUADS
                 #unroll c BLOCK
-                    let other = column_quad(base, at + c * QUADS + q);
-                    #unroll r MY_ROWS
-                        sum[r * MY_QUADS + q] = fma(vec4f(weights[r][c]), other, sum[r * MY_QUADS + q]);
-                    #end
+                    sum[q] = fma(vec4f(weights[c]), staged[at + c * QUADS + q], sum[q]);
                 #end
             #end
         }
     }
 
     let out = group.y * args.capacity + row;
-    for (var done = 0u; done < HELD; done += RUN) {
-        let at = out * QUADS + first_quad + done;
-        if args.add != 0u {
-            #unroll q RUN
-                sum[q] += sums[at + q];
-            #end
-        }
-        #unroll q RUN
-            sums[at + q] = sum[q];
-        #end
-        #unroll q REST
-            sum[q] = sum[q + RUN];
+    let at = out * QUADS + first_quad;
+    if args.add != 0u {
+        #unroll q MY_QUADS
+            sum[q] += sums[at + q];
         #end
     }
+    #unroll q MY_QUADS
+        sums[at + q] = sum[q];
+    #end
     if first_quad == 0u {
-        #unroll r MY_ROWS
-            if args.add != 0u {
-                total[r] += totals[out + r];
-            }
-            totals[out + r] = total[r];
-        #end
+        if args.add != 0u {
+            total += totals[out];
+        }
+        totals[out] = total;
     }
 }
 

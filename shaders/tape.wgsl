@@ -1,4 +1,4 @@
-// Zeroes the parts of a gradient that no operation overwrites. A thread owns an oct.
+// Zeroes the parts of a gradient that no operation overwrites, and copies tables. An index is an oct.
 //
 // Switches:
 //   SPARE_SELECTED  The selected rows already hold a gradient, and `zero_rows` leaves it.
@@ -6,12 +6,12 @@
 #import common
 #import each
 
-var<storage, read_write> gradient: array<Oct>;  // [rows, OCTS]
+var<storage, read_write> gradient: array<StoredOct>;  // [rows, OCTS]
 
 #kernel zero_selected
 fn visit(index: u32) {
     if index / OCTS < selected_rows() {
-        gradient[selection(index / OCTS).row * OCTS + index % OCTS] = Oct();
+        gradient[selection(index / OCTS).row * OCTS + index % OCTS] = as_stored(Oct());
     }
 }
 
@@ -24,5 +24,13 @@ fn visit(index: u32) {
             return;
         }
     #end
-    gradient[args.first_row * OCTS + index] = Oct();
+    gradient[args.first_row * OCTS + index] = as_stored(Oct());
+}
+
+#kernel copy
+var<storage, read> source: array<StoredOct>;
+var<storage, read_write> copy: array<StoredOct>;
+
+fn visit(index: u32) {
+    copy[index] = source[index];
 }

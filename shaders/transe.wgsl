@@ -5,8 +5,8 @@
 
 #import common
 
-var<storage, read> x: array<Oct>;          // [nodes, OCTS]
-var<storage, read> relations: array<Oct>;  // [relations, whole rows]
+var<storage, read> x: array<StoredOct>;          // [nodes, OCTS]
+var<storage, read> relations: array<StoredOct>;  // [relations, whole rows]
 var<storage, read> samples: array<vec4u>;  // [B] a Triple each
 
 struct Triple {
@@ -24,8 +24,8 @@ struct Gaps {
 fn gaps(index: u32, oct: u32) -> Gaps {
     let words = samples[index];
     let triple = Triple(words.x, words.y, words.z, words.w);
-    let moved = x[triple.head * OCTS + oct] + relations[triple.relation * args.row_octs + args.first_oct + oct];
-    return Gaps(moved - x[triple.tail * OCTS + oct], moved - x[triple.false_tail * OCTS + oct]);
+    let moved = as_oct(x[triple.head * OCTS + oct]) + as_oct(relations[triple.relation * args.row_octs + args.first_oct + oct]);
+    return Gaps(moved - as_oct(x[triple.tail * OCTS + oct]), moved - as_oct(x[triple.false_tail * OCTS + oct]));
 }
 
 fn signs(v: Oct) -> Oct {
@@ -49,11 +49,7 @@ fn products(index: u32, oct: u32) -> vec4f {
 // Sums over each node's or relation's samples. An entry is the rows of h, t and t′, and then the sample's index.
 // Adds to the gradient.
 var<storage, read> slopes: array<f32>;
-var<storage, read_write> gradient: array<Oct>;
-
-fn wanted(row: u32) -> bool {
-    return true;
-}
+var<storage, read_write> gradient: array<StoredOct>;
 
 // An entry: the rows of one sample, and its index.
 struct Roles { head: u32, tail: u32, false_tail: u32, sample: u32 }
@@ -70,5 +66,5 @@ fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
 }
 
 fn finish(task: Task, oct: u32, sum: Oct) {
-    gradient[select(task.row * OCTS, task.row * args.row_octs + args.first_oct, RELATIONS) + oct] += sum;
+    gradient[select(task.row * OCTS, task.row * args.row_octs + args.first_oct, RELATIONS) + oct] = plus(gradient[select(task.row * OCTS, task.row * args.row_octs + args.first_oct, RELATIONS) + oct], sum);
 }

@@ -5,8 +5,8 @@
 #kernel consistency
 #import dots
 // c[i] = cos(first[i], second[i]). An index is an item.
-var<storage, read> first: array<Oct>;              // [I, OCTS]
-var<storage, read> second: array<Oct>;             // [I, OCTS]
+var<storage, read> first: array<StoredOct>;              // [I, OCTS]
+var<storage, read> second: array<StoredOct>;             // [I, OCTS]
 var<storage, read_write> consistency: array<f32>;  // [I]
 
 fn wanted(item: u32) -> bool {
@@ -14,8 +14,8 @@ fn wanted(item: u32) -> bool {
 }
 
 fn products(item: u32, oct: u32) -> vec4f {
-    let a = first[item * OCTS + oct];
-    let b = second[item * OCTS + oct];
+    let a = as_oct(first[item * OCTS + oct]);
+    let b = as_oct(second[item * OCTS + oct]);
     return vec4f(inner(a, b), inner(a, a), inner(b, b), 0.0);
 }
 

@@ -7,7 +7,6 @@
 
 import json
 import os
-import sys
 from typing import Any
 
 from . import _native
@@ -18,9 +17,7 @@ from ._train import train, update
 __all__ = ["Id", "Note", "Ranked", "Run", "compare", "devices", "load", "train", "update"]
 __version__ = _native.VERSION
 
-# Without a desktop session, Mesa's device-selection layer prints errors about Wayland; we choose adapters ourselves.
-if sys.platform == "linux" and "XDG_RUNTIME_DIR" not in os.environ:
-    os.environ.setdefault("NODEVICE_SELECT", "1")
+os.environ.update(_native.environment())
 
 
 def devices() -> list[dict[str, Any]]:

@@ -102,8 +102,10 @@ impl Gpu {
         let mut descriptor =
             wgpu::DeviceDescriptor { memory_hints: wgpu::MemoryHints::MemoryUsage, ..Default::default() };
         if !options.portable {
+            let is_lavapipe_like = software && adapter.handle.get_info().backend == wgpu::Backend::Vulkan;
+            let long_words = if is_lavapipe_like { wgpu::Features::SHADER_INT64 } else { wgpu::Features::empty() };
             descriptor.required_limits = adapter.handle.limits();
-            descriptor.required_features = adapter.handle.features() & wgpu::Features::TIMESTAMP_QUERY;
+            descriptor.required_features = adapter.handle.features() & (wgpu::Features::TIMESTAMP_QUERY | long_words);
         }
         if !matrices.is_empty() {
             descriptor.required_features |= MATRIX_FEATURES;
@@ -130,6 +132,7 @@ impl Gpu {
         let profile = Profile {
             software,
             half: !options.portable,
+            long_words: device.features().contains(wgpu::Features::SHADER_INT64),
             matrix: matrices.first().copied(),
             binding: (binding as usize).min(Profile::LARGEST_BINDING),
             workgroup_memory: limits.max_compute_workgroup_storage_size as usize,

@@ -16,8 +16,10 @@ pub struct Matrix {
 pub struct Profile {
     /// Shape workgroups for a CPU: no barriers, and no staging through workgroup memory.
     pub software: bool,
-    /// Carry propagation's layers in 16 bits.
+    /// Carry propagation's layers in 16 bits, and on a CPU InfoNCE's operands and scores too.
     pub half: bool,
+    /// Move tables in 64-bit words, which on a CPU cost no more than short ones.
+    pub long_words: bool,
     /// Run InfoNCE on cooperative matrices of this shape.
     pub matrix: Option<Matrix>,
     /// Bytes in the largest storage binding.
@@ -34,6 +36,7 @@ impl Profile {
     pub const PORTABLE: Profile = Profile {
         software: false,
         half: false,
+        long_words: false,
         matrix: None,
         binding: 128 << 20,
         workgroup_memory: 16 << 10,
@@ -64,10 +67,17 @@ impl Profile {
         (bytes / bytes_per_s + flops / flops_per_s) / 0.25
     }
 
+    /// The same with only the kernels that every adapter can run, all in f32.
+    #[must_use]
+    pub fn plain(self) -> Profile {
+        Profile { half: false, long_words: false, matrix: None, ..self }
+    }
+
     /// The kernels that this profile selects, in words.
     pub fn kernels(&self) -> String {
         let propagation = if self.half { "bf16" } else { "f32" };
-        let info_nce = self.matrix.map_or("f32".into(), |m| format!("f16 {0}x{0} matrices", m.tile));
+        let plain = if self.software && self.half { "16-bit" } else { "f32" };
+        let info_nce = self.matrix.map_or(plain.into(), |m| format!("f16 {0}x{0} matrices", m.tile));
         format!("propagation {propagation}, InfoNCE {info_nce}")
     }
 }

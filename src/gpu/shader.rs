@@ -21,16 +21,15 @@ use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use super::dispatch::Variant;
 use super::{Dispatch, Scalar};
 
+macro_rules! libraries {
+    ($($name:literal),*) => {
+        [$(Shader { name: $name, source: include_str!(concat!("../../shaders/", $name, ".wgsl")) }),*]
+    };
+}
+
 /// The files that `#import` can name.
-const LIBRARIES: [Shader; 8] = [
-    Shader { name: "common", source: include_str!("../../shaders/common.wgsl") },
-    Shader { name: "samples", source: include_str!("../../shaders/samples.wgsl") },
-    Shader { name: "lists", source: include_str!("../../shaders/lists.wgsl") },
-    Shader { name: "each", source: include_str!("../../shaders/each.wgsl") },
-    Shader { name: "dots", source: include_str!("../../shaders/dots.wgsl") },
-    Shader { name: "segments", source: include_str!("../../shaders/segments.wgsl") },
-    Shader { name: "margin", source: include_str!("../../shaders/margin.wgsl") },
-    Shader { name: "perturb", source: include_str!("../../shaders/perturb.wgsl") },
+const LIBRARIES: &[Shader] = &libraries![
+    "common", "dots", "each", "groups", "lists", "margin", "passes", "perturb", "samples", "segments", "steps", "walks"
 ];
 
 /// A WGSL file.
@@ -78,6 +77,9 @@ impl Dispatch {
         if source.starts_with("enable f16, wgpu_cooperative_matrix;") {
             capabilities |= Capabilities::SHADER_FLOAT16 | Capabilities::COOPERATIVE_MATRIX;
             capabilities |= Capabilities::SUBGROUP | Capabilities::SUBGROUP_BARRIER;
+        }
+        if self.variant.constants.get("LONG_WORDS") == Some(&Scalar::Flag(true)) {
+            capabilities |= Capabilities::SHADER_INT64;
         }
         let info = Validator::new(ValidationFlags::all(), capabilities).validate(&module);
         let info = info.unwrap_or_else(|e| fail(e.emit_to_string(&source)));

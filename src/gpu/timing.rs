@@ -52,7 +52,10 @@ impl Stream {
             if stream.clock.is_some() {
                 for launch in &program.0 {
                     if !stream.admit(launch.load) {
+                        // The submission's own heartbeat is no dispatch of the program.
+                        let clock = stream.clock.take();
                         stream.submit()?;
+                        stream.clock = clock;
                         stream.admit(launch.load);
                     }
                     // This pass has no heartbeat, which would be timed with it.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{Batches, Sampler};
 use crate::data::sample::triples_by_head;
 use crate::data::{Fact, Knowledge, Triple};
-use crate::gpu::{Buffer, Gpu, Profile, Stream};
+use crate::gpu::{Buffer, Gpu, Stream};
 use crate::ops::{Aggregated, BatchShape, Context, FactView, Facts, Layout, Step, Table, Tape};
 use crate::ops::{TripleBatch, TripleBuffers, aggregate, consistency, project};
 use crate::{Error, Result, Tensor};
@@ -42,7 +42,7 @@ impl Aggregator {
         let rows: Vec<_> =
             (0..).zip(&by_item).flat_map(|(item, own)| own.iter().map(move |fact| row(item, fact))).collect();
         let [_, items] = context.shape.sides();
-        let facts = Facts::new(context, items, nodes.rows, relations.rows, &rows);
+        let facts = Facts::new(items, nodes.rows, relations.rows, &rows);
         Aggregator { by_item, facts, nodes, relations, w }
     }
 
@@ -152,7 +152,6 @@ impl Survey {
 
 /// TransE's batches: in each pass, one triple for each head.
 pub struct Triples {
-    profile: Profile,
     triples: Vec<Triple>,
     heads: usize,
     first_node: u32,
@@ -165,7 +164,7 @@ impl Triples {
     pub fn new(context: &Context, knowledge: &Knowledge, buffers: TripleBuffers, seed: u64) -> Triples {
         let triples = knowledge.triples.clone();
         let heads = triples.chunk_by(|a, b| a.head == b.head).count();
-        Triples { profile: context.profile, triples, heads, first_node: context.shape.users as u32, buffers, seed }
+        Triples { triples, heads, first_node: context.shape.users as u32, buffers, seed }
     }
 }
 
@@ -181,7 +180,7 @@ impl Sampler for Triples {
             let samples = drawn[index * self.buffers.capacity()..].iter().take(self.buffers.capacity());
             let samples =
                 samples.map(|&(triple, other)| [row(triple.head), row(triple.tail), row(other), triple.relation]);
-            let mut batch = TripleBatch::new(&self.profile, samples.collect());
+            let mut batch = TripleBatch::new(samples.collect());
             batch.step.second_adam = clock;
             let buffers = self.buffers.clone();
             Box::new(move |stream, context| batch.write(stream, context, &buffers))

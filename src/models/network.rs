@@ -29,6 +29,8 @@ pub struct Weight {
     pub parts: Vec<Part>,
     /// The gradient that the last main step left.
     pub gradient: Table,
+    /// The values that [`Network::keep`] last copied.
+    pub kept: Table,
 }
 
 /// A model's whole training and inference as lists of dispatches. Making one needs no device.
@@ -43,6 +45,10 @@ pub struct Network {
     pub epoch: Tape,
     /// One step: forward, backward and update.
     pub step: Tape,
+    /// Copies the weights aside, so that the best epoch's need not be downloaded.
+    pub keep: Tape,
+    /// Copies them back.
+    pub recall: Tape,
     /// Makes the final vectors, users over items.
     pub finals: (Tape, Table),
     /// Makes what each item passes to a user, before both ends' scales.
@@ -133,9 +139,14 @@ impl Network {
         let survey = model.survey(parts, &net);
 
         let weights = net.add_updates();
+        let [mut keep, mut recall] = [(); 2].map(|()| Tape::new(&context));
+        for Weight { parameter, kept, .. } in &weights {
+            keep.copy(&parameter.values, kept);
+            recall.copy(kept, &parameter.values);
+        }
         let Net { auxiliary, epoch, step, .. } = net;
         let steps = inputs.pairs.len().div_ceil(context.shape.pairs);
-        Ok(Network { context, weights, auxiliary, epoch, step, finals, messages, survey, steps })
+        Ok(Network { context, weights, auxiliary, epoch, step, keep, recall, finals, messages, survey, steps })
     }
 
     /// Counts the cost of training it.
@@ -156,7 +167,7 @@ impl Network {
     pub fn dispatches(&self) -> impl Iterator<Item = &Dispatch> {
         let auxiliary = self.auxiliary.as_ref().map(|auxiliary| &auxiliary.tape);
         let survey = self.survey.as_ref().map(|survey| &survey.tape);
-        let tapes = [&self.epoch, &self.step, &self.finals.0, &self.messages.0];
+        let tapes = [&self.epoch, &self.step, &self.keep, &self.recall, &self.finals.0, &self.messages.0];
         tapes.into_iter().chain(auxiliary).chain(survey).flat_map(Tape::dispatches)
     }
 }
@@ -205,7 +216,8 @@ impl Net<'_> {
                 adam(tape, &parameter, first..values.rows, first);
             }
             adam(&mut self.step, &parameter, 0..values.rows, second_clock);
-            Weight { gradient: self.step.gradient(values, 0..values.rows), parameter, parts }
+            let kept = Table::zeros("best weights", values.rows, values.layout);
+            Weight { gradient: self.step.gradient(values, 0..values.rows), kept, parameter, parts }
         });
         weights.collect()
     }

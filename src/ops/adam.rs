@@ -45,15 +45,17 @@ pub fn adam(tape: &mut Tape, parameter: &Parameter, rows: Range<usize>, second_c
         .constant("BETA2", BETAS[1] as f32)
         .constant("REST2", (1.0 - BETAS[1]) as f32);
     for (s, slab) in parameter.values.slabs.iter().enumerate() {
-        let (quads, octs) = (2 * slab.octs, rows.len() * slab.octs);
+        let octs = rows.len() * slab.octs;
         let update = update
             .clone()
-            .arg("first", rows.start * quads)
-            .arg("second_clock", second_clock * quads)
+            .arg("first", rows.start * slab.octs)
+            .arg("second_clock", second_clock * slab.octs)
             .bind("gradient", gradient.slab(s))
             .bind("values", &slab.buffer)
             .bind("means", parameter.means.slab(s))
             .bind("squares", parameter.squares.slab(s));
-        tape.push(update.each(&context.profile, 2 * octs).cost(7 * octs * OCT_BYTES, 96 * octs));
+        tape.push(
+            update.each_short(&context.profile, octs).touching(&context.profile).cost(7 * octs * OCT_BYTES, 96 * octs),
+        );
     }
 }

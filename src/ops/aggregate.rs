@@ -13,15 +13,14 @@ pub struct Facts {
     count: usize,
     table_rows: usize,
     relations: usize,
-    longest: usize,
-    by_item: Buffer,
-    starts: Buffer,
+    all: Buffer,
+    by_item: Segments,
     by_tail: Segments,
     by_key: Segments,
 }
 
 impl Facts {
-    /// The most facts that one item may have: a thread walks them three times.
+    /// The most facts that one item may have: on a CPU, one thread walks them three times.
     pub const MOST_PER_ITEM: usize = 4096;
 
     /// Lays out `facts` (item, the tail's row, relation), which are sorted by item. The items have the rows `items`
@@ -29,13 +28,7 @@ impl Facts {
     ///
     /// # Panics
     /// If a fact breaks these rules: shaders do not check.
-    pub fn new(
-        context: &Context,
-        items: Range<usize>,
-        table_rows: usize,
-        relations: usize,
-        facts: &[[u32; 3]],
-    ) -> Facts {
+    pub fn new(items: Range<usize>, table_rows: usize, relations: usize, facts: &[[u32; 3]]) -> Facts {
         let fits = |fact: &[u32; 3]| {
             let [item, tail, relation] = fact.map(|index| index as usize);
             item < items.len() && (items.start..table_rows).contains(&tail) && relation < relations
@@ -45,25 +38,25 @@ impl Facts {
         assert!(facts.chunk_by(|a, b| a[0] == b[0]).all(|run| run.len() <= Facts::MOST_PER_ITEM));
         let facts: Vec<Quad> =
             (0..).zip(facts).map(|(at, &[item, tail, relation])| [item, tail, relation, at]).collect();
-        let starts: Vec<u32> =
-            (0..=items.len() as u32).map(|item| facts.partition_point(|f| f[0] < item) as u32).collect();
 
-        // Every row gets a segment, empty or not, so that the backward pass can overwrite.
-        let list = |rows: Range<usize>, mut keyed: Vec<(u32, u32)>| {
+        // Every row gets a segment, empty or not, so that a sum can overwrite.
+        let list = |rows: Range<usize>, chunk: usize, mut keyed: Vec<(u32, u32)>| {
             keyed.sort_unstable();
             let mut segments: Vec<_> =
                 rows.clone().map(|row| Segment { row: row as u32, entries: 0, payload: 0 }).collect();
             keyed.iter().for_each(|&(row, _)| segments[row as usize - rows.start].entries += 1);
             let entries = keyed.iter().map(|&(_, fact)| facts[fact as usize]);
-            Segments::fixed("facts (lower `neighbors`)", &lay_out(&context.profile, CHUNK, &segments, entries))
+            Segments::fixed("facts (lower `neighbors`)", &lay_out(chunk, &segments, entries))
         };
-        let by_tail = list(items.start..table_rows, facts.iter().map(|f| (f[1], f[3])).collect());
-        let by_key =
-            list(0..2 * relations, facts.iter().flat_map(|f| [(2 * f[2], f[3]), (2 * f[2] + 1, f[3])]).collect());
-        let longest = starts.windows(2).map(|w| (w[1] - w[0]) as usize).max().unwrap_or(0);
-        let (by_item, starts) =
-            (Buffer::holding("facts (lower `neighbors`)", &facts), Buffer::holding("facts' starts", &starts));
-        Facts { longest, items, count: facts.len(), table_rows, relations, by_item, starts, by_tail, by_key }
+        let by_item = list(0..items.len(), Facts::MOST_PER_ITEM, facts.iter().map(|f| (f[0], f[3])).collect());
+        let by_tail = list(items.start..table_rows, CHUNK, facts.iter().map(|f| (f[1], f[3])).collect());
+        let by_key = list(
+            0..2 * relations,
+            CHUNK,
+            facts.iter().flat_map(|f| [(2 * f[2], f[3]), (2 * f[2] + 1, f[3])]).collect(),
+        );
+        let all = Buffer::holding("facts (lower `neighbors`)", &facts);
+        Facts { items, count: facts.len(), table_rows, relations, all, by_item, by_tail, by_key }
     }
 }
 
@@ -103,7 +96,6 @@ pub fn aggregate(tape: &mut Tape, facts: &Facts, x: &Table, keys: &Table, view: 
     let [logits, alphas, pulls] = [4, 4, 8].map(|bytes| tape.buffer(bytes * count));
     let (keep, salt) = ((256.0 * (1.0 - dropout)).round().max(1.0), context.salts(4));
     let result = Aggregated { items: out.clone(), attention: alphas.clone() };
-    let per_item = 2 + count / items;
 
     let [logit, softmax, forward, d_alpha, d_softmax, d_tails, d_items, d_keys] = [
         "logits",
@@ -127,8 +119,7 @@ pub fn aggregate(tape: &mut Tape, facts: &Facts, x: &Table, keys: &Table, view: 
             .arg("salt", salt)
             .arg("add", false)
             .bind("keys", keys.slab(0))
-            .bind("facts", &facts.by_item)
-            .bind("starts", &facts.starts)
+            .bind("facts", &facts.all)
             .bind("logits", &logits)
             .bind("alphas", &alphas)
             .bind("pulls", &pulls)
@@ -138,13 +129,9 @@ pub fn aggregate(tape: &mut Tape, facts: &Facts, x: &Table, keys: &Table, view: 
     for slab in &x.slabs {
         tape.push(context.dots(logit.clone().bind("x", &slab.buffer), slab, count, 4));
     }
-    tape.push(softmax.each(&profile, items).cost(24 * count, 0).looping(3 * facts.longest));
+    tape.push(softmax.walking(&profile, &facts.by_item, 3).cost(24 * count, 0));
     for (s, slab) in x.slabs.iter().enumerate() {
-        tape.push(
-            context
-                .each_oct(forward.clone().bind("x", &slab.buffer).bind("out", out.slab(s)), slab, items, per_item)
-                .looping(facts.longest),
-        );
+        tape.sum_rows(forward.clone().bind("x", &slab.buffer).bind("out", out.slab(s)), slab, &facts.by_item, 1);
     }
 
     tape.later(move |tape| {
@@ -153,16 +140,12 @@ pub fn aggregate(tape: &mut Tape, facts: &Facts, x: &Table, keys: &Table, view: 
         for (s, slab) in x.slabs.iter().enumerate() {
             tape.push(context.dots(on(&d_alpha, s), slab, count, 2));
         }
-        tape.push(d_softmax.each(&profile, items).cost(24 * count, 0).looping(2 * facts.longest));
+        tape.push(d_softmax.walking(&profile, &facts.by_item, 2).cost(24 * count, 0));
         let (to_x, add_x) = tape.write_rows(&x, facts.items.start..x.rows);
         let (to_keys, add_keys) = tape.write_rows(&keys, 0..keys.rows);
         for (s, slab) in x.slabs.iter().enumerate() {
             tape.sum_rows(on(&d_tails, s).arg("add", add_x).bind("gradient", to_x.slab(s)), slab, &facts.by_tail, 2);
-            tape.push(
-                context
-                    .each_oct(on(&d_items, s).bind("gradient", to_x.slab(s)), slab, items, per_item + 1)
-                    .looping(facts.longest),
-            );
+            tape.sum_rows(on(&d_items, s).bind("gradient", to_x.slab(s)), slab, &facts.by_item, 1);
             tape.sum_rows(
                 on(&d_keys, s).arg("add", add_keys).bind("gradient", to_keys.slab(0)),
                 slab,

@@ -7,7 +7,11 @@ use bytemuck::{Pod, Zeroable};
 use super::segments::{CHUNK, Quad, Segment, Segments, lay_out};
 use super::{Context, Tape};
 use crate::Result;
-use crate::gpu::{Buffer, Profile, Stream};
+use crate::gpu::{Buffer, Stream};
+
+/// In a batch of up to this many pairs, one workgroup sums even a row that is in all of them. Cutting rows into chunks
+/// would cost every sum a second dispatch, which nearly always has nothing to do.
+const MOST_UNCUT: usize = 8192;
 
 /// What changes from step to step: `Step` in `common.wgsl`, which says what each field is.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -79,6 +83,11 @@ impl BatchShape {
         self.sides().map(|side| side.len().min(self.negatives))
     }
 
+    /// The most samples that are summed for a row without cutting it.
+    fn chunk(&self) -> usize {
+        if self.pairs <= MOST_UNCUT { MOST_UNCUT } else { CHUNK }
+    }
+
     /// The most rows that a batch selects.
     pub(super) fn selected(&self) -> usize {
         self.users.min(self.pairs + self.negatives) + self.items.min(2 * self.pairs + self.negatives)
@@ -100,7 +109,13 @@ impl BatchBuffers {
             selected: Buffer::zeros("batch's rows (lower `batch`)", 16 * shape.selected()),
             drawn: Buffer::zeros("sampled negatives (lower `negatives`)", 4 * shape.drawn().iter().sum::<usize>()),
             marks: Buffer::zeros("marks of selected rows", 4 * (shape.nodes() + 1)),
-            by_row: Segments::changing("batch's samples by row (lower `batch`)", shape.selected(), 3 * shape.pairs),
+            by_row: Segments::changing(
+                "batch's samples by row (lower `batch`)",
+                shape.selected(),
+                3 * shape.pairs,
+                shape.pairs,
+                shape.chunk(),
+            ),
         }
     }
 }
@@ -121,7 +136,7 @@ impl Batch {
     ///
     /// # Panics
     /// If anything lies outside `shape`: shaders do not check.
-    pub fn new(profile: &Profile, shape: &BatchShape, samples: &[[u32; 3]], drawn: [&[u32]; 2]) -> Batch {
+    pub fn new(shape: &BatchShape, samples: &[[u32; 3]], drawn: [&[u32]; 2]) -> Batch {
         const NO_SAMPLE: u32 = u32::MAX;
         let (users, items) = (shape.users as u32, shape.items as u32);
         assert!((1..=shape.pairs).contains(&samples.len()) && drawn.map(<[u32]>::len) == shape.drawn());
@@ -158,7 +173,7 @@ impl Batch {
             ]);
             segments.extend((entries > 0).then_some(Segment { row, entries, payload: 0 }));
         }
-        let by_row = lay_out(profile, CHUNK, &segments, keys.iter().filter_map(sample));
+        let by_row = lay_out(shape.chunk(), &segments, keys.iter().filter_map(sample));
         let [anchor_users, other_users, anchor_items, other_items] = groups.each_ref().map(|group| group.len() as u32);
         let selected = groups.concat();
         let step = Step {

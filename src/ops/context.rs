@@ -36,22 +36,22 @@ impl Deref for Context {
     }
 }
 
-/// A kernel with what `common.wgsl` needs.
-pub(super) fn plain_kernel(shader: Shader, name: &'static str) -> Dispatch {
-    let kernel = Dispatch::new(shader, name);
-    kernel.constant("GROUPS_PER_ROW", Dispatch::GROUPS_PER_ROW).arg("first_oct", 0).arg("row_octs", 0)
+/// Gives a kernel what `common.wgsl` needs.
+pub(super) fn with_common(kernel: Dispatch, profile: &Profile) -> Dispatch {
+    kernel.constant("LONG_WORDS", profile.long_words).arg("first_oct", 0).arg("row_octs", 0)
 }
 
 /// A kernel of a built-in operation, which must keep every index in bounds.
-pub(super) fn kernel(shader: Shader, name: &'static str) -> Dispatch {
-    plain_kernel(shader, name).trusted()
+pub(super) fn kernel(profile: &Profile, shader: Shader, name: &'static str) -> Dispatch {
+    with_common(Dispatch::new(shader, name), profile).trusted()
 }
 
 impl Context {
     /// A context for tables of `dim` columns whose rows are the users, the items and `entities` more.
     pub fn new(profile: Profile, shape: BatchShape, entities: usize, dim: usize) -> Rc<Context> {
         assert!(shape.pairs == 0 || shape.users.min(shape.items) > 0, "a batch needs a user and an item");
-        let layout = Layout::fitting(shape.nodes() + entities, dim, profile.binding);
+        // A propagation carries one row more than there are nodes.
+        let layout = Layout::fitting(shape.nodes() + entities.max(1), dim, profile.binding);
         let (step, batch) = (Buffer::zeros("step", size_of::<Step>()), BatchBuffers::new(&shape));
         Rc::new(Context {
             sizes: Sizes { profile, shape, layout },
@@ -64,7 +64,7 @@ impl Context {
 
     /// A built-in kernel with access to the step and its selection.
     pub(super) fn kernel(&self, shader: Shader, name: &'static str) -> Dispatch {
-        self.with_step(kernel(shader, name))
+        self.with_step(kernel(&self.profile, shader, name))
     }
 
     pub(super) fn with_step(&self, kernel: Dispatch) -> Dispatch {

@@ -1,6 +1,6 @@
 //! Operations that another crate writes, with its own WGSL. `examples/new_operation.rs` shows one.
 
-use super::context::plain_kernel;
+use super::context::with_common;
 use super::table::Slab;
 use super::{Table, Tape};
 use crate::gpu::{Buffer, Dispatch, Scalar, Shader};
@@ -23,7 +23,7 @@ pub struct Kernel {
 impl Kernel {
     /// The section `#kernel NAME` of `shader`.
     pub fn new(shader: Shader, name: &'static str) -> Kernel {
-        Kernel { dispatch: plain_kernel(shader, name), tables: Vec::new() }
+        Kernel { dispatch: Dispatch::new(shader, name), tables: Vec::new() }
     }
 
     /// Sets a compile-time constant, such as the switch of an `#if`.
@@ -76,7 +76,8 @@ impl Tape {
         let label = dispatch.label();
         let (_, first) = tables.first().unwrap_or_else(|| panic!("{label} has no table"));
         assert!(tables.iter().all(|(_, table)| table.layout == first.layout), "{label}'s tables differ in layout");
-        let dispatch = self.context.with_step(dispatch).bind("samples", &self.context.batch.samples);
+        let dispatch = self.context.with_step(with_common(dispatch, &self.context.profile));
+        let dispatch = dispatch.bind("samples", &self.context.batch.samples);
 
         let before = self.dispatches().len();
         for (index, slab) in first.slabs.iter().enumerate() {

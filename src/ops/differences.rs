@@ -32,7 +32,7 @@ fn error_with(gpu: &Gpu, profile: Profile, record: impl Fn(&mut Tape, &Table)) -
     let gradient = tape.gradient(&x, 0..x.rows);
 
     let (program, mut stream) = (gpu.compile(tape.dispatches())?, gpu.stream()?);
-    let mut batch = Batch::new(&profile, &SHAPE, &SAMPLES, [&[], &[]]);
+    let mut batch = Batch::new(&SHAPE, &SAMPLES, [&[], &[]]);
     batch.step.stamp = 1;
     batch.write(&mut stream, &context)?;
 

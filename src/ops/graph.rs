@@ -49,12 +49,12 @@ impl Graph {
                 let scale = Graph::scale(degree);
                 Segment { row: row as u32, entries: degree.div_ceil(4) as u32, payload: scale.to_bits() }
             });
-            let entries = rows.map(neighbours).flat_map(|(others, offset)| {
+            let entries = rows.clone().map(neighbours).flat_map(|(others, offset)| {
                 let padding = shape.nodes() as u32;
                 others.chunks(4).map(move |four| std::array::from_fn(|k| four.get(k).map_or(padding, |n| n + offset)))
             });
             // These entries are cheap, so larger chunks spare most graphs a second dispatch for every layer.
-            Segments::fixed("graph's edges", &lay_out(&profile, 2 * CHUNK, &segments.collect::<Vec<_>>(), entries))
+            Segments::of_rows("graph's edges", &lay_out(2 * CHUNK, &segments.collect::<Vec<_>>(), entries), rows)
         };
 
         let octs = context.layout.slab_octs as f64;

@@ -1,13 +1,13 @@
-//! InfoNCE against all users and all items, without a score matrix.
+//! InfoNCE against all users and all items, without a whole matrix of scores.
 
 use std::f32::consts::LOG2_E;
 use std::ops::Range;
 
 use super::align::align;
-use super::softmax_pass::{HEADROOM, Operand, PADDING, Pass, Sums};
+use super::softmax_pass::{HEADROOM, Operand, PADDING, Pass, Sums, Units};
 use super::table::{OCT, Slab};
 use super::{Rows, Table, Tape};
-use crate::gpu::{Buffer, Dispatch};
+use crate::gpu::Dispatch;
 
 /// More splits than this are added in two rounds, so that no thread waits for a long chain of loads.
 const MOST_SPLITS_IN_TURN: usize = 8;
@@ -81,22 +81,17 @@ struct Piece {
     fold: Dispatch,
     settle: Dispatch,
     backward: Dispatch,
-    units: Buffer,
-    biases: Buffer,
-    capacity: usize,
-    anchors: Option<(usize, usize)>,
+    operand: Operand,
     sums: Sums,
 }
 
-impl Piece {
-    fn operand(&self) -> Operand {
-        Operand {
-            units: self.units.clone(),
-            biases: self.biases.clone(),
-            capacity: self.capacity,
-            anchors: self.anchors,
-        }
-    }
+/// How a side's rows are cut into pieces.
+#[derive(Clone, Copy)]
+struct Cut {
+    /// The most rows in a piece.
+    most: usize,
+    /// About how many columns its passes have.
+    columns: usize,
 }
 
 struct Denominator {
@@ -123,18 +118,21 @@ impl Denominator {
             settle.clone().arg("weight", weight).arg("top_weight", top_weight).arg("stands_for", stands_for)
         };
 
-        let mut table = self.pack(tape, "negatives", &contrast.table, (source, side, places.clone()), shape.pairs);
+        let (pass, profile) = (&self.pass, tape.context.profile);
+        let cut = Cut { most: pass.most_rows(&profile), columns: shape.pairs };
+        let mut table = self.pack(tape, "negatives", &contrast.table, (source, side, places.clone()), cut);
+        let capacity = table.iter().map(|piece| piece.operand.capacity).sum();
+        let cut = Cut { most: pass.most_anchors(&profile, capacity), columns: places.len() };
         for anchors in contrast.anchors.iter().filter(|anchors| anchors.weights[side] > 0.0) {
             let own_side = side ^ usize::from(anchors.crossed);
             let own = (Source::Anchors, own_side, anchor_places(own_side));
-            for mut piece in self.pack(tape, "anchors", &anchors.rows, own, places.len()) {
-                let operand = piece.operand();
-                table.iter().for_each(|columns| self.pass.run(tape, &operand, &columns.operand(), &mut piece.sums));
-                let loss = tape.loss(anchors.name, piece.capacity);
+            for mut piece in self.pack(tape, "anchors", &anchors.rows, own, cut) {
+                table.iter().for_each(|rows| pass.for_anchors(tape, &piece.operand, &rows.operand, &mut piece.sums));
+                let loss = tape.loss(anchors.name, piece.operand.capacity);
                 let settle = weighted(&piece.settle, anchors.weights[side]).bind("loss", &loss);
                 let gradient = (tape.add_to_selected(&anchors.rows), true);
                 self.finish(tape, &piece, settle.constant("IS_TABLE", false), &gradient);
-                table.iter_mut().for_each(|rows| self.pass.run(tape, &rows.operand(), &operand, &mut rows.sums));
+                table.iter_mut().for_each(|rows| pass.for_table(tape, &piece.operand, &rows.operand, &mut rows.sums));
             }
         }
         let gradient = match source {
@@ -146,22 +144,22 @@ impl Denominator {
         }
     }
 
-    /// Packs these places of a source on one side, for passes against about `columns` columns.
+    /// Packs these places of a source on one side.
     fn pack(
         &self,
         tape: &mut Tape,
         role: &str,
         x: &Table,
         from: (Source, usize, Range<usize>),
-        columns: usize,
+        Cut { most, columns }: Cut,
     ) -> Vec<Piece> {
         let (context, pass, (source, side, places)) = (tape.context.clone(), &self.pass, from);
-        let most = pass.most_rows(&context.profile);
         let pieces = places.clone().step_by(most).map(|first| {
             let (label, capacity) =
                 (format!("{role} from {first}"), most.min(places.end - first).next_multiple_of(PADDING));
             let scratch = |what: &str, bytes: usize| context.scratch(&format!("{what} of {label}"), bytes * capacity);
-            let units = if pass.half { scratch("f16 units", 2 * pass.width) } else { scratch("units", 4 * pass.width) };
+            // Padding is never written, so units of different forms cannot share their memory.
+            let units = scratch(&format!("{:?} units", pass.units), pass.units.bytes() * pass.width);
             let (biases, sums) = (scratch("biases", 4), pass.sums(&context, &label, capacity, columns));
             let [lengths, pack, fold, settle, backward] =
                 ["lengths", "pack", "fold", "settle", "backward"].map(|name| {
@@ -170,7 +168,8 @@ impl Denominator {
                         .constant("ANCHORS", source == Source::Anchors)
                         .constant("DRAWN", source == Source::Drawn)
                         .constant("DISTINCT", self.contrast.negatives == Negatives::Batch)
-                        .constant("F16", pass.half)
+                        .constant("F16", pass.units == Units::F16)
+                        .constant("STEPS", pass.units == Units::Steps)
                         .constant("PACKED_OCTS", pass.width / OCT)
                         .constant("HEADROOM", HEADROOM)
                         .arg("items", side)
@@ -194,7 +193,7 @@ impl Denominator {
                 tape.push(context.each_oct(pack.clone().bind("x", &slab.buffer), slab, capacity, 2));
             }
             let anchors = (source == Source::Anchors).then_some((side, first));
-            Piece { fold, settle, backward, units, biases, capacity, anchors, sums }
+            Piece { fold, settle, backward, operand: Operand { units, biases, capacity, anchors, label }, sums }
         });
         pieces.collect()
     }
@@ -205,15 +204,20 @@ impl Denominator {
         let whole_rows = Slab { buffer: piece.sums.sums.clone(), first_oct: 0, octs, row_octs: octs };
         let mut splits = piece.sums.splits;
         if splits > MOST_SPLITS_IN_TURN {
-            let (kept, split_octs) = (splits.isqrt(), piece.capacity * self.pass.width / OCT);
-            let fold = piece.fold.clone().arg("kept", kept).each(&context.profile, kept * split_octs);
+            let (kept, split_octs) = (splits.isqrt(), piece.operand.capacity * self.pass.width / OCT);
+            let fold = piece
+                .fold
+                .clone()
+                .arg("kept", kept)
+                .each(&context.profile, kept * split_octs)
+                .looping(splits.div_ceil(kept));
             tape.push(fold.moving((splits + kept) * split_octs));
             splits = kept;
         }
-        tape.push(context.dots(settle.arg("splits", splits), &whole_rows, piece.capacity, splits + 1));
+        tape.push(context.dots(settle.arg("splits", splits), &whole_rows, piece.operand.capacity, splits + 1));
         for slab in &gradient.slabs {
             let backward = piece.backward.clone().arg("add", *add).bind("gradient", &slab.buffer);
-            tape.push(context.each_oct(backward, slab, piece.capacity, 3));
+            tape.push(context.each_oct(backward, slab, piece.operand.capacity, 3));
         }
     }
 }

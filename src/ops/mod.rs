@@ -27,6 +27,7 @@ mod differences;
 mod frames;
 mod graph;
 mod info_nce;
+mod kept_scores;
 mod l2;
 mod perturb;
 mod project;

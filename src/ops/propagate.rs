@@ -2,7 +2,7 @@
 
 use super::perturb::perturb;
 use super::table::{OCT_BYTES, Slab};
-use super::{Graph, Rows, Table, Tape};
+use super::{Context, Graph, Rows, Table, Tape};
 use crate::gpu::Dispatch;
 
 /// Layer 0.
@@ -94,6 +94,16 @@ pub fn propagate(tape: &mut Tape, graph: &Graph, start: impl Into<Start>, how: P
     out
 }
 
+/// One dispatch's place in a pass.
+#[derive(Clone, Copy)]
+struct Turn {
+    layer: usize,
+    /// The dispatches of this pass that come before it.
+    before: usize,
+    /// Whether it computes only the selected rows.
+    to_selected: bool,
+}
+
 impl Chain {
     fn forward(&self, tape: &mut Tape, total: &Table, stored: &[Option<Table>]) {
         let (context, last, sparse) = (tape.context.clone(), stored.len() - 1, self.how.rows == Rows::Selected);
@@ -101,20 +111,22 @@ impl Chain {
             let noise = if layer == 0 { 0.0 } else { self.how.noise };
             perturb(&context, context.kernel(shader!("propagate"), "forward"), noise)
         };
+        // On a CPU, finding the selected rows' tasks pays only where they are few.
+        let ends_sparsely = sparse && (selects_few(&context) || !context.profile.software);
         let kernels: Vec<_> = (0..=last).map(kernel).collect();
         for (s, slab) in total.slabs.iter().enumerate() {
             for (layer, own) in stored.iter().enumerate() {
                 let items = self.start.items.as_ref().filter(|_| layer == 0);
                 let kernel = kernels[layer]
                     .clone()
-                    .constant("TO_SELECTED", sparse && layer == last && own.is_none())
                     .constant("FROM_SELECTED", false)
                     .constant("TOTAL_SELECTED", sparse)
                     .bind("nodes", self.start.nodes.slab(s))
                     .bind_if("OWN_ITEMS", "items", items.map(|items| items.slab(s)))
                     .bind_if("LAYER", "layer", own.as_ref().map(|own| own.slab(s)))
                     .bind("total", &slab.buffer);
-                self.launch(tape, kernel, slab, layer, layer);
+                let to_selected = ends_sparsely && layer == last && own.is_none();
+                self.launch(tape, kernel, slab, Turn { layer, before: layer, to_selected });
             }
         }
     }
@@ -134,7 +146,7 @@ impl Chain {
         // A gradient that starts at a small share of the rows need only be read from those.
         let is_sparse = |gradient: &Option<(Table, Rows)>| matches!(gradient, Some((_, Rows::Selected)));
         let last = stored.len() - 1;
-        let few = last > 0 && 2 * context.shape.selected() <= context.shape.nodes();
+        let few = last > 0 && selects_few(&context);
         let few = few && [&d_total, &d_layers[last]].iter().all(|gradient| gradient.is_none() || is_sparse(gradient));
 
         for (s, slab) in total.slabs.iter().enumerate() {
@@ -142,7 +154,6 @@ impl Chain {
                 let d_items = own_items.as_ref().filter(|_| layer == 0);
                 let kernel = context
                     .kernel(shader!("propagate"), "backward")
-                    .constant("TO_SELECTED", few && layer == last)
                     .constant("FROM_SELECTED", few && layer + 1 == last)
                     .constant("TOTAL_SELECTED", is_sparse(&d_total))
                     .constant("LAYER_SELECTED", is_sparse(d_layer))
@@ -152,33 +163,56 @@ impl Chain {
                     .bind("d_nodes", d_nodes.slab(s))
                     .arg("add_nodes", add_nodes)
                     .arg("add_items", d_items.is_some_and(|&(_, add)| add));
-                self.launch(tape, kernel, slab, layer, last - layer);
+                self.launch(
+                    tape,
+                    kernel,
+                    slab,
+                    Turn { layer, before: last - layer, to_selected: few && layer == last },
+                );
             }
         }
     }
 
-    /// Appends the `turn`-th dispatch of a pass, for each part of the graph.
-    fn launch(&self, tape: &mut Tape, kernel: Dispatch, slab: &Slab, layer: usize, turn: usize) {
-        let (context, how) = (tape.context.clone(), &self.how);
-        let carry = |turn: usize| {
-            context.scratch(&format!("carried layers ({})", turn % 2), context.shape.nodes() * slab.octs * OCT_BYTES)
-        };
+    /// Appends one dispatch of a pass, for each part of the graph.
+    fn launch(&self, tape: &mut Tape, kernel: Dispatch, slab: &Slab, Turn { layer, before, to_selected }: Turn) {
+        let (context, how, nodes) = (tape.context.clone(), &self.how, tape.context.shape.nodes());
+        let carried = if self.half { OCT_BYTES / 2 } else { OCT_BYTES };
+        // Nothing ever writes the last row of these, so it stays zero.
+        let carry =
+            |turn: usize| context.scratch(&format!("carried layers ({})", turn % 2), (nodes + 1) * slab.octs * carried);
         let kernel = kernel
             .constant("HALF", self.half)
-            .constant("START", turn == 0)
-            .constant("NEXT", turn + 1 < how.weights.len())
-            .constant("DROPOUT", turn > 0 && how.edge_keep < 1.0)
+            .constant("ENTRY", 4)
+            .constant("START", before == 0)
+            .constant("NEXT", before + 1 < how.weights.len())
+            .constant("DROPOUT", before > 0 && how.edge_keep < 1.0)
             .arg("users", context.shape.users)
-            .arg("nodes", context.shape.nodes())
+            .arg("nodes", nodes)
             .arg("weight", how.weights[layer])
             .arg("keep", how.edge_keep)
             .arg("salt", self.salt)
-            .bind("previous", &carry(turn + 1))
-            .bind("next", &carry(turn));
-        let carried = if self.half { OCT_BYTES / 2 } else { OCT_BYTES };
+            .bind("previous", &carry(before + 1))
+            .bind("next", &carry(before));
         for part in &self.graph.parts {
-            let read = if turn == 0 { part.tasks * OCT_BYTES } else { 4 * part.entries * carried };
-            tape.sum(kernel.clone(), slab, part, read + part.tasks * carried);
+            if before > 0 {
+                tape.sum(kernel.clone(), slab, part, (4 * part.entries + part.tasks) * carried, to_selected);
+            } else {
+                let rows = if to_selected { context.shape.selected() } else { part.rows.len() };
+                let start = kernel.clone().over(part).constant("TO_SELECTED", to_selected);
+                let bytes = rows * slab.octs * (OCT_BYTES + carried);
+                let start = context.each_oct(start, slab, rows, 1).cost(bytes, bytes / 2);
+                // Only a forward pass starts from every row of a table.
+                tape.push(if layer == 0 && !to_selected && how.weights.len() > 1 {
+                    start.touching(&context.profile)
+                } else {
+                    start
+                });
+            }
         }
     }
+}
+
+/// Whether a batch selects at most half of the nodes.
+fn selects_few(context: &Context) -> bool {
+    2 * context.shape.selected() <= context.shape.nodes()
 }

@@ -1,6 +1,7 @@
-//! Lists of entries by row, laid out for `segments.wgsl`.
+//! Lists of entries by row, laid out for `lists.wgsl`, and the frames that run over them.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use super::Tape;
 use super::frames::{lanes, threads};
@@ -11,10 +12,16 @@ use crate::gpu::{Buffer, Dispatch, Profile};
 pub type Quad = [u32; 4];
 
 /// A task with more entries than this gets a whole workgroup.
-const LIGHT: u32 = 16;
+const LIGHT: usize = 16;
 /// A row with more entries than this is usually cut into chunks. Together with the data limits, this keeps every loop
 /// far below the 65,535 iterations after which older lavapipe silently stops.
-pub const CHUNK: u32 = 512;
+pub const CHUNK: usize = 512;
+/// Threads in a workgroup on a CPU, where one heavy task's workgroup can be much of a dispatch.
+const THREADS_ON_CPU: usize = 16;
+/// The most octs that a thread sums on a CPU. More would not fit its registers.
+const SPAN_ON_CPU: usize = 8;
+/// Threads in a workgroup of `walks.wgsl`, each of which adds up all the others' shares.
+const WALKERS: usize = 64;
 
 /// A row, how many entries it has, and a word for its kernel.
 #[derive(Clone, Copy)]
@@ -26,29 +33,30 @@ pub struct Segment {
 
 /// The most quads that a list takes.
 pub fn list_size(rows: usize, entries: usize) -> usize {
-    1 + rows + entries + 2 * (entries / CHUNK as usize)
+    1 + rows + entries + 2 * (entries / CHUNK)
+}
+
+fn length(task: &Quad) -> usize {
+    (task[2] - task[1]) as usize
 }
 
 /// Lays a list out, in chunks of at least [`CHUNK`]. `entries` holds each segment's entries in turn.
-pub fn lay_out(profile: &Profile, chunk: u32, segments: &[Segment], entries: impl Iterator<Item = Quad>) -> Vec<Quad> {
+pub fn lay_out(chunk: usize, segments: &[Segment], entries: impl Iterator<Item = Quad>) -> Vec<Quad> {
     let (mut chunks, mut tasks, mut merges) = (Vec::new(), Vec::with_capacity(segments.len()), Vec::new());
-    let mut first = 0;
+    let (mut first, most) = (0, chunk as u32);
     for &Segment { row, entries, payload } in segments {
         let end = first + entries;
-        if entries > chunk {
-            merges.push([row, chunks.len() as u32, chunks.len() as u32 + entries.div_ceil(chunk), payload]);
-            chunks.extend((first..end).step_by(chunk as usize).map(|at| [row, at, end.min(at + chunk), payload]));
+        if entries > most {
+            merges.push([row, chunks.len() as u32, chunks.len() as u32 + entries.div_ceil(most), payload]);
+            chunks.extend((first..end).step_by(chunk).map(|at| [row, at, end.min(at + most), payload]));
         } else {
             tasks.push([row, first, end, payload]);
         }
         first = end;
     }
-    let mut heavy = 0;
-    if !profile.software {
-        // Teams that run in lockstep then have equal work, and the longest tasks start first.
-        tasks.sort_by_key(|task| Reverse(task[2] - task[1]));
-        heavy = chunks.len() + tasks.partition_point(|task| task[2] - task[1] > LIGHT);
-    }
+    // Teams that run in lockstep then have equal work, and the longest tasks start first.
+    tasks.sort_by_key(|task| Reverse(length(task)));
+    let heavy = chunks.len() + tasks.partition_point(|task| length(task) > LIGHT);
     let header = [heavy, chunks.len() + tasks.len(), merges.len(), chunks.len()].map(|count| count as u32);
     let base = 1 + header[1] + header[2];
     let mut list = Vec::with_capacity((base + first) as usize);
@@ -62,10 +70,10 @@ pub fn lay_out(profile: &Profile, chunk: u32, segments: &[Segment], entries: imp
 }
 
 /// Lays out one segment for each distinct row among `keyed`, which pairs rows with entries and is sorted by row.
-pub fn group(profile: &Profile, keyed: &[(u32, Quad)]) -> Vec<Quad> {
+pub fn group(keyed: &[(u32, Quad)]) -> Vec<Quad> {
     let runs = keyed.chunk_by(|a, b| a.0 == b.0);
     let segments: Vec<_> = runs.map(|run| Segment { row: run[0].0, entries: run.len() as u32, payload: 0 }).collect();
-    lay_out(profile, CHUNK, &segments, keyed.iter().map(|&(_, entry)| entry))
+    lay_out(CHUNK, &segments, keyed.iter().map(|&(_, entry)| entry))
 }
 
 /// A list on the device, with bounds on its header's counts.
@@ -77,74 +85,138 @@ pub struct Segments {
     pub merges: usize,
     chunks: usize,
     pub entries: usize,
-    /// The most entries in a task, and the most chunks in a merge.
-    longest: [usize; 2],
+    /// The most entries in a task.
+    pub longest: usize,
+    /// The most chunks in a merge.
+    longest_merge: usize,
+    /// A run of rows, with the slot of each one's task or merge. Only a list that can be looked up by row has them.
+    pub rows: Range<usize>,
+    slots: Option<Buffer>,
 }
 
 impl Segments {
     /// A list that never changes.
     pub fn fixed(label: &str, list: &[Quad]) -> Segments {
         let [heavy, tasks, merges, chunks] = list[0].map(|count| count as usize);
-        let entries = list.len() - 1 - tasks - merges;
-        let longest = [&list[1..][..tasks], &list[1 + tasks..][..merges]];
-        let longest = longest.map(|tasks| tasks.iter().map(|task| (task[2] - task[1]) as usize).max().unwrap_or(0));
-        Segments { list: Buffer::holding(label, list), heavy, tasks, merges, chunks, entries, longest }
-    }
-
-    /// Room for any list of at most this many rows and entries.
-    pub fn changing(label: &str, rows: usize, entries: usize) -> Segments {
-        let merges = entries / (CHUNK as usize + 1);
-        let (tasks, chunks) = (rows + merges, 2 * merges);
-        let heavy = tasks.min(entries / LIGHT as usize + merges);
+        let longest = |tasks: &[Quad]| tasks.iter().map(length).max().unwrap_or(0);
         Segments {
-            list: Buffer::zeros(label, 16 * list_size(rows, entries)),
+            list: Buffer::holding(label, list),
             heavy,
             tasks,
             merges,
             chunks,
-            entries,
-            longest: [entries.min(512), merges],
+            entries: list.len() - 1 - tasks - merges,
+            longest: longest(&list[1..][..tasks]),
+            longest_merge: longest(&list[1 + tasks..][..merges]),
+            rows: 0..0,
+            slots: None,
         }
+    }
+
+    /// [`Segments::fixed`] for a list with a segment for each of `rows`, by which it can be looked up.
+    pub fn of_rows(label: &str, list: &[Quad], rows: Range<usize>) -> Segments {
+        let (fixed, mut slots) = (Segments::fixed(label, list), vec![0u32; rows.len()]);
+        for slot in fixed.chunks..fixed.tasks + fixed.merges {
+            slots[list[1 + slot][0] as usize - rows.start] = slot as u32;
+        }
+        Segments { rows, slots: Some(Buffer::holding(label, &slots)), ..fixed }
+    }
+
+    /// Room for any list of at most this many rows and entries, in which no row has more than `longest`, and those with
+    /// more than `chunk` are cut.
+    pub fn changing(label: &str, rows: usize, entries: usize, longest: usize, chunk: usize) -> Segments {
+        let merges = if longest > chunk { entries / (chunk + 1) } else { 0 };
+        let tasks = rows + merges;
+        Segments {
+            list: Buffer::zeros(label, 16 * list_size(rows, entries)),
+            heavy: tasks.min(entries / LIGHT + merges),
+            tasks,
+            merges,
+            chunks: 2 * merges,
+            entries,
+            longest: longest.min(chunk),
+            longest_merge: longest.div_ceil(chunk),
+            rows: 0..0,
+            slots: None,
+        }
+    }
+}
+
+impl Dispatch {
+    /// Gives a kernel what `lists.wgsl` declares.
+    pub(super) fn over(self, segments: &Segments) -> Dispatch {
+        let kernel = segments.slots.iter().fold(self, |kernel, slots| kernel.bind("slots", slots));
+        kernel
+            .bind("list", &segments.list)
+            .arg("list_first_row", segments.rows.start)
+            .arg("list_end_row", segments.rows.end)
+    }
+
+    /// Frames a kernel with `walks.wgsl`. It makes `walks` walks over each task, with a pooling between each two.
+    pub(super) fn walking(self, profile: &Profile, segments: &Segments, walks: usize) -> Dispatch {
+        assert_eq!(segments.merges, 0, "a walk takes whole rows");
+        let heavy = if profile.software { 0 } else { segments.heavy };
+        let together = walks * segments.longest.div_ceil(WALKERS) + (walks - 1) * WALKERS;
+        self.over(segments)
+            .constant("THREADS", WALKERS)
+            .constant("TEAMWORK", !profile.software)
+            .groups(profile, heavy + (segments.tasks - heavy).div_ceil(WALKERS), 1)
+            .looping(if heavy > 0 { together } else { walks * segments.longest })
+    }
+}
+
+/// How `segments.wgsl` shares out a slab's work.
+struct Teams {
+    threads: usize,
+    lanes: usize,
+    span: usize,
+}
+
+impl Teams {
+    fn new(profile: &Profile, octs: usize) -> Teams {
+        if !profile.software {
+            return Teams { threads: threads(profile), lanes: lanes(octs), span: 1 };
+        }
+        // On a CPU, every thread pays for its own start and for its own copy of each entry, so fewer threads do more.
+        let span = (1..=SPAN_ON_CPU).rev().find(|&span| octs.is_multiple_of(span)).unwrap_or(1);
+        Teams { threads: THREADS_ON_CPU, lanes: 1, span }
     }
 }
 
 impl Tape {
     /// Frames a kernel with `segments.wgsl` and appends it, followed by its merge where hubs need one. The kernel
-    /// moves `bytes` for each oct of the slab.
-    pub(super) fn sum(&mut self, kernel: Dispatch, slab: &Slab, segments: &Segments, bytes: usize) {
+    /// moves `bytes` for each oct of the slab. It sums only the selected rows if `to_selected`.
+    pub(super) fn sum(&mut self, kernel: Dispatch, slab: &Slab, segments: &Segments, bytes: usize, to_selected: bool) {
         let profile = self.context.profile;
-        let (threads, lanes) = (threads(&profile), lanes(slab.octs));
+        let Teams { threads, lanes, span } = Teams::new(&profile, slab.octs);
+        let teams = threads / lanes;
         let chunk_sums = self.context.scratch("hubs' partial sums", segments.chunks * slab.octs * OCT_BYTES);
         let kernel = kernel
             .on(slab)
+            .over(segments)
             .constant("THREADS", threads)
             .constant("LANES", lanes)
+            .constant("SPAN", span)
             .constant("TEAMWORK", !profile.software)
-            .bind("list", &segments.list)
+            .constant("TO_SELECTED", to_selected)
             .bind("chunk_sums", &chunk_sums);
-        let launch = |merge: bool, heavy: usize, tasks: usize, bytes: usize| {
-            let heavy = if profile.software { 0 } else { heavy };
-            let groups = heavy + (tasks - heavy).div_ceil(threads / lanes);
-            let bytes = bytes * slab.octs;
-            kernel
-                .clone()
-                .constant("MERGE", merge)
-                .grid(groups, slab.octs.div_ceil(lanes))
-                .cost(bytes, bytes / 2)
-                .looping({
-                    let l = segments.longest[merge as usize];
-                    let t = threads / lanes;
-                    if heavy > 0 { l.div_ceil(t) + t } else { l }
-                })
+        let launch = |merge: bool, [heavy, light]: [usize; 2], longest: usize, bytes: usize| {
+            // A list that changes may have fewer heavy tasks than its bound, so on a CPU their last workgroup is spare.
+            let groups =
+                if profile.software { (heavy + light).div_ceil(teams) + 1 } else { heavy + light.div_ceil(teams) };
+            let longest = if profile.software || heavy == 0 { longest } else { longest.div_ceil(teams) + teams };
+            let (kernel, bytes) = (kernel.clone().constant("MERGE", merge), bytes * slab.octs);
+            kernel.groups(&profile, groups, slab.octs.div_ceil(lanes * span)).cost(bytes, bytes / 2).looping(longest)
         };
-        self.push(launch(false, segments.heavy, segments.tasks, bytes));
+        let light = if to_selected { self.context.shape.selected() } else { segments.tasks - segments.heavy };
+        self.push(launch(false, [segments.heavy, light], segments.longest, bytes));
         if segments.merges > 0 {
-            self.push(launch(true, segments.merges, segments.merges, segments.chunks * OCT_BYTES));
+            self.push(launch(true, [segments.merges, 0], segments.longest_merge, segments.chunks * OCT_BYTES));
         }
     }
 
-    /// [`Tape::sum`] for a kernel that reads `touched` rows for each entry and updates one for each task.
+    /// [`Tape::sum`] over all rows, for a kernel that reads `touched` rows for each entry and updates one for each task.
     pub(super) fn sum_rows(&mut self, kernel: Dispatch, slab: &Slab, segments: &Segments, touched: usize) {
-        self.sum(kernel, slab, segments, (touched * segments.entries + 2 * segments.tasks) * OCT_BYTES);
+        self.sum(kernel, slab, segments, (touched * segments.entries + 2 * segments.tasks) * OCT_BYTES, false);
     }
 }

@@ -139,6 +139,16 @@ impl Tape {
         gradient
     }
 
+    /// Appends overwriting one table with another of the same shape.
+    pub(crate) fn copy(&mut self, from: &Table, to: &Table) {
+        to.expect("copy", from.rows, from.layout);
+        let context = self.context.clone();
+        for (s, slab) in from.slabs.iter().enumerate() {
+            let copy = context.kernel(shader!("tape"), "copy").bind("source", &slab.buffer).bind("copy", to.slab(s));
+            self.push(context.each_oct(copy, slab, from.rows, 2));
+        }
+    }
+
     pub(super) fn push(&mut self, dispatch: Dispatch) {
         self.expect_home();
         self.dispatches.push(dispatch.sealed());

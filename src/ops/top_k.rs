@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::Table;
 use super::context::kernel;
+use super::frames::splits_to_fill;
 use crate::Result;
 use crate::data::Pairs;
 use crate::gpu::{Buffer, Dispatch, Gpu, Profile, Program, Stream};
@@ -18,6 +19,12 @@ const BLANK: [u32; 2] = [0xff7f_ffff, u32::MAX];
 const MOST_USERS: usize = 1 << 17;
 /// Loop iterations that one dispatch may take in a thread; older lavapipe stops at 65,535.
 const ITERATIONS: usize = 60_000;
+/// The most entries that a thread merges, from all of its user's heaps.
+const MOST_MERGED: usize = 2048;
+/// The fewest items, for each entry of its heap, that make a split worth its own insertions.
+const ITEMS_FOR_EACH_ENTRY: usize = 8;
+/// The bytes that one level of an insertion costs: two loads and a store, each of which moves a whole sector.
+const LEVEL_BYTES: f64 = 96.0;
 
 /// An item and its score.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -115,13 +122,12 @@ impl Ranking<'_> {
             allowed[item / RUN] |= 1 << (item % RUN);
         }
         let threads = if profile.software { 32 } else { 128 };
-        let select = kernel(shader!("top_k"), "select")
+        let select = kernel(profile, shader!("top_k"), "select")
             .constant("THREADS", threads)
             .constant("QUADS", dim / 4)
             .constant("SPAN", (dim / 4).min(16))
             .constant("RUN", RUN)
             .constant("STAGED", !profile.software)
-            .arg("k", k)
             .bind("allowed", &Buffer::holding("allowed items", &allowed));
 
         // Items are packed once, before the first users.
@@ -137,25 +143,22 @@ impl Ranking<'_> {
 
         let most_users = (profile.binding.min(256 << 20) / (4 * dim).max(8 * k)).min(MOST_USERS).min(users).max(1);
         let packed_users = Buffer::zeros("users to rank", 4 * dim * most_users);
-        let heaps = Buffer::zeros("top-k lists (lower k)", 8 * k * most_users);
+        let worthwhile = (items / (ITEMS_FOR_EACH_ENTRY * k).max(RUN)).min(MOST_MERGED / k);
+        let fitting = profile.binding / (8 * k * most_users);
+        let splits = splits_to_fill(profile, most_users.div_ceil(threads)).min(worthwhile).min(fitting).max(1);
+        let heaps = Buffer::zeros("top-k lists (lower k)", 8 * splits * k * most_users);
         let pieces = self.user_pieces(chosen, most_users, profile.binding).into_iter().map(|(users, hidden)| {
             work.extend(self.pack(profile, &chosen[users.clone()], &packed_users, true));
-            let flops_per_item = 2 * dim * users.len();
-            let affordable = profile.load(0.0, flops_per_item as f64).recip() as usize;
-            let iterations_per_item = k.ilog2() as usize + 5 + dim.div_ceil(64);
-            let window = (affordable.min(ITERATIONS / iterations_per_item) / RUN).max(1) * RUN;
-            let select = select.clone().arg("users", users.len()).bind("users", &packed_users).bind("heaps", &heaps);
-            let select = select.bind("hidden", &hidden).grid(users.len().div_ceil(threads), 1);
+            let heaping = Heaping { users: users.len(), dim, k, splits };
+            let select = heaping.args(select.clone()).bind("users", &packed_users).bind("heaps", &heaps);
+            let select = select.bind("hidden", &hidden).groups(profile, users.len().div_ceil(threads), splits);
             for (items, packed) in &packed_items {
-                work.extend(items.clone().step_by(window).map(|first| {
-                    let end = items.end.min(first + window);
-                    let select =
-                        select.clone().arg("piece_item", items.start).arg("first_item", first).arg("end_item", end);
-                    select
-                        .bind("items", packed)
-                        .cost(4 * dim * (users.len() + end - first), flops_per_item * (end - first))
-                        .looping((end - first).div_ceil(RUN) * dim / 4)
-                }));
+                let select = select.clone().arg("piece_item", items.start).bind("items", packed);
+                work.extend(heaping.windows(profile, items.clone()).map(|window| heaping.on(select.clone(), window)));
+            }
+            if splits > 1 {
+                let merge = heaping.args(kernel(profile, shader!("top_k"), "merge")).bind("heaps", &heaps);
+                work.push(merge.each(profile, users.len()).cost(8 * splits * k * users.len(), 0).looping(splits * k));
             }
             Piece { users, heaps: heaps.clone(), work: work.drain(..).map(Dispatch::sealed).collect() }
         });
@@ -184,17 +187,71 @@ impl Ranking<'_> {
     }
 
     fn pack(&self, profile: &Profile, rows: &[u32], packed: &Buffer, transposed: bool) -> Vec<Dispatch> {
-        let pack = kernel(shader!("top_k"), "pack")
+        let pack = kernel(profile, shader!("top_k"), "pack")
             .constant("QUADS", self.vectors.layout.dim / 4)
             .constant("TRANSPOSED", transposed)
             .arg("rows", rows.len())
+            .arg("users", 0)
+            .arg("k", 0)
+            .arg("splits", 0)
             .bind("sources", &Buffer::holding("rows to rank", rows));
         let slabs = self.vectors.slabs.iter().map(|slab| {
             let (pack, octs) =
                 (pack.clone().on(slab).bind("x", &slab.buffer).bind("packed", packed), rows.len() * slab.octs);
-            pack.each(profile, 2 * octs).moving(2 * octs)
+            pack.each_short(profile, 2 * octs).moving(2 * octs)
         });
         slabs.collect()
+    }
+}
+
+/// The selection for one run of users.
+#[derive(Clone, Copy)]
+struct Heaping {
+    users: usize,
+    dim: usize,
+    k: usize,
+    splits: usize,
+}
+
+impl Heaping {
+    fn args(self, kernel: Dispatch) -> Dispatch {
+        kernel.arg("users", self.users).arg("k", self.k).arg("splits", self.splits)
+    }
+
+    /// The bytes and the operations that a window of items costs. In a random order, the `n`-th item that a heap sees
+    /// enters it with a chance of `k / n`.
+    fn cost(self, window: &Range<usize>) -> (usize, usize) {
+        let k = self.k as f64;
+        let entered = |items: usize| {
+            let seen = items as f64 / self.splits as f64;
+            seen.min(k) + k * (seen / k).max(1.0).ln()
+        };
+        let levels = (entered(window.end) - entered(window.start)) * (k.log2() + 1.0);
+        let insertions = (levels * LEVEL_BYTES) as usize * self.splits * self.users;
+        (4 * self.dim * (self.users + window.len()) + insertions, 2 * self.dim * self.users * window.len())
+    }
+
+    /// Cuts items into windows that each fit a submission, and the iterations that a thread may make.
+    fn windows(self, profile: &Profile, mut items: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let iterations_per_item = self.k.ilog2() as usize + 5 + self.dim.div_ceil(64);
+        let most_runs = self.splits * (ITERATIONS / iterations_per_item / RUN);
+        std::iter::from_fn(move || {
+            let window = |runs: usize| items.start..items.end.min(items.start + runs * RUN);
+            let is_affordable = |window: &Range<usize>| {
+                let (bytes, flops) = self.cost(window);
+                profile.load(bytes as f64, flops as f64) <= 1.0
+            };
+            let shrinking = std::iter::successors(Some(most_runs), |runs| (*runs > 1).then(|| 3 * runs / 4));
+            let chosen = shrinking.map(window).find(is_affordable).unwrap_or_else(|| window(1));
+            items.start = chosen.end;
+            (!chosen.is_empty()).then_some(chosen)
+        })
+    }
+
+    fn on(self, select: Dispatch, window: Range<usize>) -> Dispatch {
+        let ((bytes, flops), runs) = (self.cost(&window), window.len().div_ceil(self.splits * RUN));
+        let select = select.arg("first_item", window.start).arg("end_item", window.end);
+        select.cost(bytes, flops).looping(runs * self.dim / 4)
     }
 }
 

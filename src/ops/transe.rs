@@ -1,9 +1,9 @@
 //! The TransE loss, with the L1 distance.
 
-use super::segments::{Quad, Segments, group};
+use super::segments::{CHUNK, Quad, Segments, group};
 use super::{Context, Layout, Step, Table, Tape};
 use crate::Result;
-use crate::gpu::{Buffer, Profile, Stream};
+use crate::gpu::{Buffer, Stream};
 
 /// Device memory for batches of triples.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ pub struct TripleBatch {
 
 impl TripleBatch {
     /// Sorts `samples` (the rows of head, tail and false tail, then the relation) by node and by relation.
-    pub fn new(profile: &Profile, samples: Vec<[u32; 4]>) -> TripleBatch {
+    pub fn new(samples: Vec<[u32; 4]>) -> TripleBatch {
         let (mut by_node, mut by_relation) = (Vec::new(), Vec::new());
         for (at, &[head, tail, other, relation]) in (0..).zip(&samples) {
             by_node.extend([head, tail, other].map(|row| (row, [head, tail, other, at])));
@@ -43,7 +43,7 @@ impl TripleBatch {
         let [by_node, by_relation] = [by_node, by_relation].map(|mut keyed| {
             keyed.sort_unstable();
             keyed.dedup();
-            group(profile, &keyed)
+            group(&keyed)
         });
         let step = Step { pairs: samples.len() as u32, share: 1.0 / samples.len() as f32, ..Step::default() };
         TripleBatch { step, samples, by_node, by_relation }
@@ -76,8 +76,8 @@ pub fn transe(tape: &mut Tape, x: &Table, relations: &Table, capacity: usize) ->
         nodes: x.rows,
         relations: relations.rows,
         samples: Buffer::zeros("sampled triples", 16 * capacity),
-        by_node: Segments::changing("triples by node", x.rows.min(3 * capacity), 3 * capacity),
-        by_relation: Segments::changing("triples by relation", relations.rows.min(capacity), capacity),
+        by_node: Segments::changing("triples by node", x.rows.min(3 * capacity), 3 * capacity, capacity, CHUNK),
+        by_relation: Segments::changing("triples by relation", relations.rows.min(capacity), capacity, capacity, CHUNK),
     };
     let (context, x, relations, batch) = (tape.context.clone(), x.clone(), relations.clone(), buffers.clone());
     let (slopes, loss) = (tape.buffer(4 * capacity), tape.loss("transe", capacity));

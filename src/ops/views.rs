@@ -22,7 +22,15 @@ pub fn keep_chances(tape: &mut Tape, consistency: &Buffer, p_a: f32, p_tau: f32,
     let chances = Buffer::zeros("chances", 4 * items);
     let kernel =
         tape.context.kernel(shader!("views"), "chances").bind("consistency", consistency).bind("chances", &chances);
-    tape.push(kernel.arg("items", items).arg("p_a", p_a).arg("p_tau", p_tau).arg("cap", cap).cost(16 * items, 0));
+    tape.push(
+        kernel
+            .arg("items", items)
+            .arg("p_a", p_a)
+            .arg("p_tau", p_tau)
+            .arg("cap", cap)
+            .cost(16 * items, 0)
+            .looping(3 * items.div_ceil(256) + 2 * 256),
+    );
     chances
 }
 
@@ -44,9 +52,11 @@ pub fn thin(tape: &mut Tape, graph: &Graph, chances: &Buffer) -> Graph {
     let mut view = graph.clone();
     for part in &mut view.parts {
         let thinned = Buffer::zeros("view's edges", part.list.size());
-        let kernel = |name| kernel(name).bind("list", &part.list).bind("view", &thinned);
+        let kernel = |name| kernel(name).over(part).bind("view", &thinned);
         let thin = kernel("thin").bind("chances", chances).arg("users", context.shape.users).arg("nodes", nodes);
-        tape.push(thin.arg("salt", salt).each(profile, part.tasks).cost(3 * part.list.size(), 0));
+        tape.push(
+            thin.arg("salt", salt).each(profile, part.tasks).cost(3 * part.list.size(), 0).looping(4 * part.longest),
+        );
         tape.push(kernel("rescale").each(profile, 1 + part.tasks + part.merges).cost(48 * part.tasks, 0));
         part.list = thinned;
     }

@@ -46,6 +46,11 @@ fn devices(py: Python) -> PyResult<String> {
 }
 
 #[pyfunction]
+fn environment() -> Vec<(&'static str, String)> {
+    crate::gpu::environment(false)
+}
+
+#[pyfunction]
 fn update(py: Python, folder: PathBuf, more: PySource, items: Option<PySource>, options: &str) -> PyResult<NativeRun> {
     let (more, items) = (more.source(), items.map(PySource::source));
     let options = serde_json::from_str(options).map_err(|error| PyValueError::new_err(error.to_string()))?;
@@ -71,7 +76,7 @@ mod _native {
     #[pymodule_export]
     use super::train::train;
     #[pymodule_export]
-    use super::{NativeRun, compare, devices, falls_behind, update};
+    use super::{NativeRun, compare, devices, environment, falls_behind, update};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

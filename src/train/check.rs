@@ -58,20 +58,28 @@ impl KernelCheck {
 /// `gpu` is replaced by a new device on the same adapter.
 pub fn check_kernels(gpu: &mut Gpu, dim: usize, contrast: bool) -> Result<Vec<KernelCheck>> {
     gpu.recover()?;
-    let plain = Profile { half: false, matrix: None, ..gpu.profile };
+    let plain = gpu.profile.plain();
     let pairs = generate(USERS, ITEMS, 1200, 0, 1).train;
-    let attempt = |gpu: &mut Gpu, kernel: String, fast: Profile, expected: &[f32]| {
-        let check = match trial(gpu, fast, &pairs, dim, fast.matrix.is_some()) {
+    let attempt = |gpu: &mut Gpu, kernel: String, fast: Profile, contrast: bool, expected: &[f32]| {
+        let check = match trial(gpu, fast, &pairs, dim, contrast) {
             Ok(found) => KernelCheck::new(kernel, &found, expected, TOLERANCE),
             Err(error) => KernelCheck::broken(kernel, &error),
         };
         gpu.recover().map(|()| check)
     };
     let mut checks = Vec::new();
-    if gpu.profile.half {
-        let expected = trial(gpu, plain, &pairs, dim, false)?;
-        let check = attempt(gpu, "bf16 propagation".into(), Profile { half: true, ..plain }, &expected)?;
-        gpu.profile.half = check.passed;
+    let halves = Profile { matrix: None, ..gpu.profile };
+    // Only a CPU has InfoNCE in 16 bits without matrices.
+    let of_contrast = (contrast && halves.software).then_some(("16-bit InfoNCE", true));
+    for (kernel, contrast) in [("bf16 propagation", false)].into_iter().chain(of_contrast) {
+        if !gpu.profile.half {
+            break;
+        }
+        let expected = trial(gpu, plain, &pairs, dim, contrast)?;
+        let check = attempt(gpu, kernel.into(), halves, contrast, &expected)?;
+        if !check.passed {
+            gpu.profile = Profile { matrix: gpu.profile.matrix, ..plain };
+        }
         checks.push(check);
     }
     if contrast && gpu.profile.matrix.is_some() {
@@ -82,7 +90,7 @@ pub fn check_kernels(gpu: &mut Gpu, dim: usize, contrast: bool) -> Result<Vec<Ke
         let is_used = |&matrix: &_| runs_on_matrices(Profile { matrix: Some(matrix), ..plain }, dim, TAU);
         for matrix in gpu.matrices.clone().into_iter().filter(is_used) {
             let kernel = format!("f16 {0}x{0} matrix InfoNCE", matrix.tile);
-            if last.insert(attempt(gpu, kernel, Profile { matrix: Some(matrix), ..plain }, &expected)?).passed {
+            if last.insert(attempt(gpu, kernel, Profile { matrix: Some(matrix), ..plain }, true, &expected)?).passed {
                 gpu.profile.matrix = Some(matrix);
                 break;
             }
@@ -100,9 +108,7 @@ pub fn check_adapter(gpu: &Gpu) -> Result<Vec<KernelCheck>> {
         let gpu = &mut gpu.clone();
         let mut checks = check_kernels(gpu, dim, true)?;
         for (kernel, contrast) in [("f32 propagation", false), ("f32 InfoNCE", true)] {
-            let shaped = |software| {
-                trial(gpu, Profile { software, half: false, matrix: None, ..gpu.profile }, &pairs, dim, contrast)
-            };
+            let shaped = |software| trial(gpu, Profile { software, ..gpu.profile.plain() }, &pairs, dim, contrast);
             checks.push(KernelCheck::new(kernel.into(), &shaped(false)?, &shaped(true)?, F32_TOLERANCE));
         }
         checks.push(check_top_k(gpu, &pairs, dim)?);
@@ -139,7 +145,7 @@ pub fn trust_kernels(gpu: &Gpu, dim: usize, tau: Option<f32>) -> Result<(Gpu, Ve
     let mut gpu = gpu.clone();
     let on_matrices = tau.is_some_and(|tau| runs_on_matrices(gpu.profile, dim, tau));
     gpu.profile.matrix = gpu.profile.matrix.filter(|_| on_matrices);
-    let checks = check_kernels(&mut gpu, dim, on_matrices)?;
+    let checks = check_kernels(&mut gpu, dim, tau.is_some())?;
     let name = &gpu.info.name;
     let note = |KernelCheck { kernel, .. }| {
         format!("{kernel} failed its check on {name}, so f32 is used; please report `recgraph devices --check`").into()
@@ -155,7 +161,7 @@ pub(crate) fn trust_for(gpu: &Gpu, learner: &Learner, data: &Dataset, pairs: &Pa
         let network = learner.network(gpu.profile, data, pairs)?;
         if let Err(error) = gpu.prepare(network.step.dispatches()) {
             gpu.recover()?;
-            gpu.profile = Profile { half: false, matrix: None, ..gpu.profile };
+            gpu.profile = gpu.profile.plain();
             notes.push(format!("{error}; f32 kernels are used instead").into());
         }
     }
@@ -183,7 +189,7 @@ fn trial(gpu: &Gpu, profile: Profile, pairs: &Pairs, dim: usize, contrast: bool)
     tape.backward();
     let out = tape.gradient(&x, 0..x.rows);
     let (program, mut stream) = (gpu.compile(tape.dispatches())?, gpu.stream()?);
-    let mut batch = Batch::new(&profile, &shape, &triplets(pairs, shape.items, 0, 1, 0..shape.pairs), [&[], &[]]);
+    let mut batch = Batch::new(&shape, &triplets(pairs, shape.items, 0, 1, 0..shape.pairs), [&[], &[]]);
     batch.step = Step { stamp: 1, ..batch.step };
     batch.write(&mut stream, &context)?;
     x.write(&mut stream, &Tensor::random(x.rows, dim, 0.1, 0, 0).values)?;

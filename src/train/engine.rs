@@ -7,15 +7,27 @@ use super::feed::{Schedule, Work};
 use crate::data::{Fact, Pairs};
 use crate::gpu::{Dispatch, Gpu, Program, Stream, footprint};
 use crate::models::{Learner, Network, Part, Weight};
-use crate::ops::{Graph, Losses, Parameter, Table};
+use crate::ops::{Graph, Losses, Table, Tape};
 use crate::{Error, Result, Tensor, Tensors};
 
 /// Losses start near 1 to 10, so one above this has diverged although it is still finite.
 const HOPELESS_LOSS: f64 = 1e4;
 
-/// A parameter's tables, with the prefixes of their names in a checkpoint.
-type Kind = (&'static str, fn(&Parameter) -> &Table);
-const KINDS: [Kind; 3] = [("", |p| &p.values), ("adam.mean.", |p| &p.means), ("adam.square.", |p| &p.squares)];
+/// One of a weight's tables, with the prefix of its name in a checkpoint.
+#[derive(Clone, Copy)]
+pub struct Kind(&'static str, fn(&Weight) -> &Table);
+
+impl Kind {
+    pub const VALUES: Kind = Kind("", |weight| &weight.parameter.values);
+    /// The values and Adam's state.
+    pub const TRAINED: [Kind; 3] = [
+        Kind::VALUES,
+        Kind("adam.mean.", |weight| &weight.parameter.means),
+        Kind("adam.square.", |weight| &weight.parameter.squares),
+    ];
+    /// What [`Engine::keep`] copied.
+    pub const BEST: Kind = Kind("best.", |weight| &weight.kept);
+}
 
 /// A trained model on the host.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +56,7 @@ pub struct Engine {
     auxiliary: Program,
     views: Program,
     step: Program,
+    keep: Program,
     finals: Program,
 }
 
@@ -65,7 +78,6 @@ impl Engine {
         }
 
         let schedule = Arc::new(Schedule {
-            profile: gpu.profile,
             shape: network.context.shape,
             steps: network.work().steps,
             pairs,
@@ -74,13 +86,14 @@ impl Engine {
             seed,
         });
         let auxiliary = network.auxiliary.as_ref().map_or(&[][..], |auxiliary| auxiliary.tape.dispatches());
-        let programs =
-            [auxiliary, network.epoch.dispatches(), network.step.dispatches(), network.finals.0.dispatches()];
+        let [views, step, keep, finals] =
+            [&network.epoch, &network.step, &network.keep, &network.finals.0].map(Tape::dispatches);
+        let programs = [auxiliary, views, step, keep, finals];
         gpu.prepare(programs.into_iter().flatten().chain(also))?;
         gpu.reserve(network.dispatches())
             .map_err(|error| if gpu.ran_out() { too_large(error.to_string()) } else { error })?;
-        let [auxiliary, views, step, finals] = programs.map(|dispatches| gpu.compile(dispatches));
-        let (auxiliary, views, step, finals) = (auxiliary?, views?, step?, finals?);
+        let [auxiliary, views, step, keep, finals] = programs.map(|dispatches| gpu.compile(dispatches));
+        let (auxiliary, views, step, keep, finals) = (auxiliary?, views?, step?, keep?, finals?);
 
         let mut stream = gpu.stream()?;
         let mut which = 0..;
@@ -92,7 +105,7 @@ impl Engine {
             parameter.values.write(&mut stream, &start.collect::<Vec<_>>().concat())?;
         }
         stream.finish()?;
-        Ok(Engine { network, stream, schedule, feed: None, auxiliary, views, step, finals })
+        Ok(Engine { network, stream, schedule, feed: None, auxiliary, views, step, keep, finals })
     }
 
     /// Main steps in an epoch.
@@ -170,15 +183,25 @@ impl Engine {
         if vectors.is_finite() { Ok(vectors) } else { Err(self.diverged("the final vectors diverged".into())) }
     }
 
-    /// Downloads the learned tables, with or without Adam's state.
-    pub fn download(&mut self, with_adam: bool) -> Result<Tensors> {
+    /// Queues copying the weights aside, on the device.
+    pub fn keep(&mut self) -> Result<()> {
+        self.stream.run(&self.keep)
+    }
+
+    /// Queues going back to the weights that were last kept.
+    pub fn recall(&mut self) -> Result<()> {
+        self.stream.run(&self.stream.gpu().compile(self.network.recall.dispatches())?)
+    }
+
+    /// Downloads these tables of every weight.
+    pub fn download(&mut self, kinds: &[Kind]) -> Result<Tensors> {
         let mut tensors = Tensors::new();
-        for (prefix, table) in &KINDS[..if with_adam { 3 } else { 1 }] {
-            for Weight { parameter, parts, .. } in &self.network.weights {
-                let mut first = 0;
-                for &Part { name, rows, .. } in parts {
-                    let values = table(parameter).read(&mut self.stream, first..first + rows)?;
-                    tensors.insert(format!("{prefix}{name}"), Tensor { width: parameter.values.layout.dim, values });
+        for Kind(prefix, table) in kinds {
+            for weight in &self.network.weights {
+                let (table, mut first) = (table(weight), 0);
+                for &Part { name, rows, .. } in &weight.parts {
+                    let values = table.read(&mut self.stream, first..first + rows)?;
+                    tensors.insert(format!("{prefix}{name}"), Tensor { width: table.layout.dim, values });
                     first += rows;
                 }
             }
@@ -190,17 +213,17 @@ impl Engine {
     }
 
     /// Uploads what [`Engine::download`] returned.
-    pub fn upload(&mut self, tensors: &Tensors, with_adam: bool) -> Result<()> {
-        for (prefix, table) in &KINDS[..if with_adam { 3 } else { 1 }] {
-            for Weight { parameter, parts, .. } in &self.network.weights {
+    pub fn upload(&mut self, tensors: &Tensors, kinds: &[Kind]) -> Result<()> {
+        for Kind(prefix, table) in kinds {
+            for weight in &self.network.weights {
+                let table = table(weight);
                 let part = |&Part { name, rows, .. }: &Part| {
                     let tensor = tensors.get(&format!("{prefix}{name}")).map(|tensor| &tensor.values[..]);
-                    let fitting = tensor.filter(|values| values.len() == rows * parameter.values.layout.dim);
+                    let fitting = tensor.filter(|values| values.len() == rows * table.layout.dim);
                     fitting
                         .ok_or_else(|| Error::run(format!("the stored table {prefix}{name} does not fit this model")))
                 };
-                table(parameter)
-                    .write(&mut self.stream, &parts.iter().map(part).collect::<Result<Vec<_>>>()?.concat())?;
+                table.write(&mut self.stream, &weight.parts.iter().map(part).collect::<Result<Vec<_>>>()?.concat())?;
             }
         }
         Ok(())
@@ -208,7 +231,7 @@ impl Engine {
 
     /// Downloads the model as it stands, with everything that queries need.
     pub fn fitted(&mut self) -> Result<Fitted> {
-        let weights = self.download(false)?;
+        let weights = self.download(&[Kind::VALUES])?;
         let vectors = self.vectors(|| Ok(()))?;
         let (stream, network) = (&mut self.stream, &self.network);
         let shape = network.context.shape;

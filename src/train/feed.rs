@@ -8,7 +8,6 @@ use rayon::prelude::*;
 
 use crate::data::sample::{table_rows, triplets};
 use crate::data::{Pairs, rng};
-use crate::gpu::Profile;
 use crate::models::{Sampler, Upload};
 use crate::ops::{Batch, BatchShape, Step, adam_clock};
 
@@ -31,7 +30,6 @@ pub enum Work {
 /// Everything that decides the batches.
 #[derive(Clone)]
 pub struct Schedule {
-    pub profile: Profile,
     pub shape: BatchShape,
     /// Main steps in an epoch.
     pub steps: usize,
@@ -75,7 +73,7 @@ impl Schedule {
                 let places = step * shape.pairs..self.pairs.len().min((step + 1) * shape.pairs);
                 let samples = triplets(&self.pairs, shape.items, self.seed, epoch, places);
                 let [users, items] = table_rows([shape.users, shape.items], shape.drawn(), self.seed, epoch, step);
-                let mut batch = Batch::new(&self.profile, shape, &samples, [&users, &items]);
+                let mut batch = Batch::new(shape, &samples, [&users, &items]);
                 batch.step = Step {
                     seed: rng(self.seed, &[SHADERS, epoch as u64, step as u64]).random(),
                     epoch_seed: views.epoch_seed,

@@ -5,15 +5,13 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use super::engine::Kind;
 use super::{Engine, Fitted};
 use crate::data::{Dataset, Pairs};
 use crate::gpu::Gpu;
 use crate::models::{Learner, Work};
 use crate::rank::{Metrics, Ranker, Ranking, Tally, longest_cutoff};
 use crate::{Error, Result, Tensor, Tensors};
-
-/// The prefix of the best epoch's weights in a snapshot.
-const BEST: &str = "best.";
 
 /// What one epoch gave.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -113,7 +111,6 @@ pub struct Fit<'a> {
     pub progress: Progress,
     engine: Engine,
     validation: Option<Validation<'a>>,
-    best: Tensors,
     epochs: usize,
     patience: usize,
 }
@@ -148,12 +145,12 @@ impl<'a> Fit<'a> {
             }
         };
         let patience = learner.settings.common().patience;
-        Ok(Fit { progress: Progress::default(), engine, validation, best: Tensors::new(), epochs, patience })
+        Ok(Fit { progress: Progress::default(), engine, validation, epochs, patience })
     }
 
     /// Replaces the random start of the users' and the items' learned vectors. Call it before the first epoch.
     pub fn start_from(&mut self, users: &Tensor, items: &Tensor) -> Result<()> {
-        let mut weights = self.engine.download(false)?;
+        let mut weights = self.engine.download(&[Kind::VALUES])?;
         for (name, start) in [("users", users), ("items", items)] {
             let random = weights.get_mut(name).expect("every model has both tables");
             if start.width != random.width || start.values.len() != random.values.len() || !start.is_finite() {
@@ -162,7 +159,7 @@ impl<'a> Fit<'a> {
             }
             random.clone_from(start);
         }
-        self.engine.upload(&weights, false)
+        self.engine.upload(&weights, &[Kind::VALUES])
     }
 
     /// Main steps in an epoch.
@@ -195,7 +192,7 @@ impl<'a> Fit<'a> {
         let terms = Metrics(losses.terms.into_iter().map(|(name, term)| (name.into(), term)).collect());
         let report = Epoch { epoch, loss: losses.total, losses: terms, train_s, validation };
         if self.validation.is_some() && self.progress.best().is_none_or(|best| report.beats(best)) {
-            self.best = self.engine.download(false)?;
+            self.engine.keep()?;
         }
         self.progress.0.push(report.clone());
         Ok(report)
@@ -203,24 +200,30 @@ impl<'a> Fit<'a> {
 
     /// With [`Fit::progress`], all that continuing needs.
     pub fn snapshot(&mut self) -> Result<Tensors> {
-        let mut tensors = self.engine.download(true)?;
-        tensors.extend(self.best.iter().map(|(name, tensor)| (format!("{BEST}{name}"), tensor.clone())));
-        Ok(tensors)
+        self.engine.download(&self.state())
     }
 
     /// Continues from a snapshot.
     pub fn restore(&mut self, progress: Progress, tensors: Tensors) -> Result<()> {
-        self.engine.upload(&tensors, true)?;
-        let best = tensors.into_iter().filter_map(|(name, tensor)| Some((name.strip_prefix(BEST)?.to_owned(), tensor)));
-        (self.best, self.progress) = (best.collect(), progress);
-        Ok(())
+        self.progress = progress;
+        self.engine.upload(&tensors, &self.state())
     }
 
     /// The model of the best epoch.
     pub fn finish(mut self) -> Result<Fitted> {
-        if !self.best.is_empty() {
-            self.engine.upload(&std::mem::take(&mut self.best), false)?;
+        if self.has_best() {
+            self.engine.recall()?;
         }
         self.engine.fitted()
+    }
+
+    /// Whether the device holds a copy of the best epoch's weights.
+    fn has_best(&self) -> bool {
+        self.progress.best().is_some_and(|best| best.validation.is_some())
+    }
+
+    /// The tables that a snapshot has.
+    fn state(&self) -> Vec<Kind> {
+        Kind::TRAINED.into_iter().chain(self.has_best().then_some(Kind::BEST)).collect()
     }
 }

@@ -78,7 +78,7 @@ fn check(variant: Variant, facts: &[[u32; 3]], sharpness: f64) {
     let x = rig.random_input(ROWS);
     let relations = rig.input(rig.random(RELATIONS).map(|value| sharpness * value), whole);
     let w = rig.input(rig.random(2 * variant.dim), whole);
-    let laid_out = Facts::new(&rig.context, SHAPE.users..SHAPE.nodes(), ROWS, RELATIONS, facts);
+    let laid_out = Facts::new(SHAPE.users..SHAPE.nodes(), ROWS, RELATIONS, facts);
     let projected = project(&mut rig.tape, &relations, &w);
     rig.watch(&projected, Rows::All);
     let attention = RUNS.map(|(keep, dropout)| {
@@ -120,12 +120,16 @@ fn with_and_without_a_view_and_dropout() {
 
 #[test]
 fn logits_whose_exponential_overflows() {
-    check(Variant::SOFTWARE, &facts(300), 64.0);
+    for variant in [Variant::SOFTWARE, Variant::HARDWARE.wide(24)] {
+        check(variant, &facts(300), 64.0);
+    }
 }
 
 #[test]
 fn the_most_facts_that_an_item_may_have() {
-    check(Variant::SOFTWARE, &facts(Facts::MOST_PER_ITEM), 1.0);
+    for variant in [Variant::SOFTWARE, Variant::HARDWARE.wide(24)] {
+        check(variant, &facts(Facts::MOST_PER_ITEM), 1.0);
+    }
 }
 
 #[test]

@@ -187,7 +187,7 @@ fn kgcl_transe_step() {
         let gradients = [nodes, relations].map(|table| tape.gradient(&table, 0..table.rows));
         let row = |node: u32| trial.inputs.users as u32 + node;
         let samples = trial.inputs.transe_batch.iter().map(|&[h, t, other, r]| [row(h), row(t), row(other), r]);
-        let batch = TripleBatch::new(&tape.context.profile, samples.collect());
+        let batch = TripleBatch::new(samples.collect());
         batch.write(&mut trial.stream, &tape.context, &buffers).unwrap();
         let loss = run(&mut trial.stream, &tape);
         trial.assert_step(loss, &gradients, F32_ERROR);

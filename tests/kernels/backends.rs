@@ -31,6 +31,12 @@ struct Kernel {
     platforms: BTreeSet<&'static str>,
 }
 
+impl Kernel {
+    fn has(&self, switch: &str) -> bool {
+        self.assembled.source.contains(&format!("const {switch} = true;"))
+    }
+}
+
 static KERNELS: LazyLock<Vec<Kernel>> = LazyLock::new(|| {
     let mut distinct: BTreeMap<String, Kernel> = BTreeMap::new();
     let mut add = |dispatch: &Dispatch, workgroup_memory: usize, platform: Option<&'static str>| {
@@ -44,9 +50,9 @@ static KERNELS: LazyLock<Vec<Kernel>> = LazyLock::new(|| {
         kernel.workgroup_memory = kernel.workgroup_memory.min(workgroup_memory);
         kernel.platforms.extend(platform);
     };
-    // An item that all users have is cut into chunks.
-    let mut data = generate(2100, 60, 2500, 3, 0);
-    data.train = data.train.union(&Pairs::new(2100, (0..2100).map(|user| (user, 0))));
+    // An item that all users have is cut into chunks, and there are enough items for a ranking to split them.
+    let mut data = generate(4200, 400, 4500, 3, 0);
+    data.train = data.train.union(&Pairs::new(4200, (0..4200).map(|user| (user, 0))));
     let heartbeat = Shader { name: "heartbeat", source: include_str!("../../shaders/heartbeat.wgsl") };
     for (platform, variant) in variants() {
         let work = MODELS.iter().flat_map(|model| dispatches(&data, model, variant));
@@ -79,6 +85,8 @@ fn platforms() -> Vec<(&'static str, Profile)> {
 fn variants() -> Vec<(Option<&'static str>, Variant)> {
     let mut others = vec![Variant::CUT, Variant { cut: true, ..Variant::SOFTWARE.half() }];
     others.extend([8, 64, 72, 256, 512].map(|dim| Variant::SOFTWARE.wide(dim)));
+    let lavapipe = Profile { software: true, half: true, long_words: true, ..HARDWARE };
+    others.extend([8, 72, 256].map(|dim| Variant { profile: lavapipe, dim, cut: false }));
     let cramped = Profile { workgroup_memory: 16 << 10, ..NVIDIA };
     others.extend([64, 256, 512].map(|dim| Variant { profile: cramped, dim, cut: false }));
     let mut variants: Vec<_> = others.into_iter().map(|variant| (None, variant)).collect();
@@ -100,11 +108,12 @@ fn save(kernel: &Kernel, extension: &str, bytes: &[u8]) {
     }
 }
 
-/// A model's work with the published settings, and with a small batch and sampled negatives; and ranking for both.
+/// A model's work with the published settings, with a batch large enough to be cut into chunks, and with a small batch
+/// and sampled negatives; and ranking for each.
 fn dispatches(data: &Dataset, model: &Model, variant: Variant) -> Vec<Dispatch> {
     let profile = variant.profile_for(data.users.len() + data.items.len() + data.knowledge.entities.len());
     let (mut settings, mut all) = (model.paper(), Vec::new());
-    for changes in [&[("dim", variant.dim)][..], &[("batch", 32), ("negatives", 16)]] {
+    for changes in [&[("dim", variant.dim)][..], &[("batch", 8193)], &[("batch", 32), ("negatives", 16)]] {
         for &(key, value) in changes {
             if settings.get(key).is_some() {
                 settings.set(key, Value::Whole(value as i64)).unwrap();
@@ -157,10 +166,8 @@ fn every_kernel_translates_to_spirv() {
 #[test]
 fn every_kernel_that_metal_gets_translates_to_msl() {
     // Metal's matrices are 8 × 8, and load from scalars.
-    let is_for_metal = |kernel: &&Kernel| {
-        let is_set = |switch| kernel.assembled.source.contains(&format!("const {switch} = true;"));
-        !is_set("TILE_16") && !is_set("BY_QUADS")
-    };
+    let is_for_metal =
+        |kernel: &&Kernel| !["TILE_16", "BY_QUADS", "LONG_WORDS"].iter().any(|switch| kernel.has(switch));
     for kernel in KERNELS.iter().filter(is_for_metal) {
         let Kernel { label, assembled: Assembled { module, info, .. }, .. } = kernel;
         let options = msl::Options {
@@ -178,7 +185,7 @@ fn every_kernel_that_metal_gets_translates_to_msl() {
 
 #[test]
 fn every_portable_kernel_translates_to_hlsl() {
-    for kernel in KERNELS.iter().filter(|kernel| kernel.label != MATRIX_KERNEL) {
+    for kernel in KERNELS.iter().filter(|kernel| kernel.label != MATRIX_KERNEL && !kernel.has("LONG_WORDS")) {
         let Kernel { label, assembled: Assembled { module, info, .. }, .. } = kernel;
         let options = hlsl::Options {
             shader_model: hlsl::ShaderModel::V5_1,

@@ -10,6 +10,9 @@ use crate::support::dense::{Dense, add, dot, mean};
 use crate::support::device::{F32_ERROR, Variant};
 use crate::support::rig::Rig;
 
+/// The largest relative error that operands and scores in 16-bit steps explain, at the coldest temperature.
+const STEPS_ERROR: f64 = 2e-3;
+
 /// Anchors: which input they are (the table is input 0), whether they are crossed, and their weights.
 type Set = (usize, bool, [f32; 2]);
 
@@ -63,6 +66,10 @@ impl Case {
 
     /// Anchors resemble the table, as they do in training, and each input has zero vectors that the batch uses.
     fn check(&self, variant: Variant) -> Rig {
+        self.check_up_to(self.shape.pairs, variant)
+    }
+
+    fn check_up_to(&self, pairs: usize, variant: Variant) -> Rig {
         let (mut rig, nodes) = (Rig::new(variant, self.shape, 0), self.shape.nodes());
         let base = rig.random(nodes);
         let input = |at: usize| {
@@ -82,14 +89,17 @@ impl Case {
         info_nce(&mut rig.tape, Contrast { anchors, table, tau: self.tau, negatives: self.negatives });
         rig.tape.backward();
         if rig.count("softmax_pass.matrices") == 0 {
-            rig.tolerance = F32_ERROR;
+            rig.tolerance = if variant.profile.half { STEPS_ERROR } else { F32_ERROR };
         }
-        rig.check(|inputs, draw| (self.loss(inputs, draw), vec![]));
+        rig.check_up_to(pairs, |inputs, draw| (self.loss(inputs, draw), vec![]));
         rig
     }
 
     fn check_everywhere(&self) {
-        with_matrices(&Variant::F32).into_iter().for_each(|variant| drop(self.check(variant)));
+        with_matrices(&Variant::F32)
+            .into_iter()
+            .chain([Variant::SOFTWARE.half()])
+            .for_each(|variant| drop(self.check(variant)));
     }
 }
 
@@ -134,7 +144,8 @@ fn in_batch_negatives() {
 /// 0.08 is the coldest that runs in f16, and 0.025 the coldest that settings accept.
 #[test]
 fn cold_temperatures() {
-    for variant in with_matrices(&[Variant::SOFTWARE, Variant::HARDWARE]) {
+    for variant in with_matrices(&[Variant::SOFTWARE, Variant::HARDWARE]).into_iter().chain([Variant::SOFTWARE.half()])
+    {
         for tau in [0.08, 0.05, 0.025] {
             Case { sets: &[(1, false, [1.0, 0.5]), (1, true, [0.5, 1.0])], tau, ..SMALL }.check(variant);
         }
@@ -145,7 +156,8 @@ fn cold_temperatures() {
 fn narrow_and_wide_rows() {
     // 136 and 264 leave padding where a row is spread over threads or workgroups.
     let hardware = with_matrices(&[8, 64, 136, 256, 264, 512].map(|dim| Variant::HARDWARE.wide(dim)));
-    for variant in hardware.into_iter().chain([64, 136, 264].map(|dim| Variant::SOFTWARE.wide(dim))) {
+    let software = [8, 64, 136, 264].map(|dim| Variant::SOFTWARE.wide(dim));
+    for variant in hardware.into_iter().chain(software).chain(software.map(Variant::half)) {
         SMALL.check(variant);
     }
 }
@@ -173,13 +185,36 @@ fn anchors_in_several_pieces_with_a_hub() {
     }
 }
 
-/// Software shapes take these columns in several windows, and hardware shapes in several splits of several pieces.
+/// The binding is so small that both the anchors and the table are cut, and each piece of the table keeps its own scores.
+#[test]
+fn kept_scores_in_several_pieces() {
+    let cut = Variant { cut: true, ..Variant::SOFTWARE };
+    let case = Case {
+        shape: BatchShape { users: 1100, ..SHAPE },
+        sets: &[(1, false, [0.5, 0.25]), (2, true, [0.25, 0.5])],
+        ..PLAIN
+    };
+    for variant in [cut, cut.half()] {
+        assert!(case.check(variant).count("kept_scores.score") > 16);
+    }
+}
+
+/// These columns are taken in many splits, and in hardware shapes in several pieces too.
 #[test]
 fn many_columns() {
     let case = Case { shape: BatchShape { users: 8501, items: 5, pairs: 9, negatives: 0 }, ..PLAIN };
     for variant in with_matrices(&[Variant::SOFTWARE, Variant::CUT]) {
         let rig = case.check(variant);
-        assert!(rig.count("softmax_pass") > 4);
-        assert_eq!(rig.count("info_nce.fold") > 0, !variant.profile.software);
+        assert!(variant.profile.software || rig.count("softmax_pass") > 4);
+        assert!(rig.count("info_nce.fold") > 0);
     }
+}
+
+/// Work is cut for full batches, so short ones take it in several windows at a cost that the reference can afford.
+#[test]
+fn kept_scores_in_several_windows() {
+    let shape = BatchShape { users: 4000, items: 5, pairs: 4000, negatives: 0 };
+    let rig =
+        Case { shape, sets: &[(1, false, [1.0, 0.0])], ..PLAIN }.check_up_to(5, Variant::SOFTWARE.wide(96).half());
+    assert_eq!([rig.count("kept_scores.score"), rig.count("kept_scores.mix")], [2, 4]);
 }

@@ -38,7 +38,6 @@ fn conclude(index: u32, sums: vec4f) {
 #kernel backward
 #import segments
 var<storage, read_write> gradient: array<Oct>;
-fn wanted(row: u32) -> bool { return true; }
 fn term(entry: vec4u, row: u32, oct: u32) -> Oct {
     let sample = as_sample(entry);
     let other = select(sample.user, sample.item, row == sample.user);
@@ -132,7 +131,7 @@ fn tables_of_the_wrong_shape_are_refused() {
         assert_refused("needs", |tape| ops::consistency(tape, &nodes, wrong));
         assert_refused("needs", |tape| ops::project(tape, &nodes, wrong));
         assert_refused("needs", |tape| {
-            let facts = Facts::new(&tape.context, SHAPE.users..SHAPE.nodes(), SHAPE.nodes(), 1, &[[0, 6, 0]]);
+            let facts = Facts::new(SHAPE.users..SHAPE.nodes(), SHAPE.nodes(), 1, &[[0, 6, 0]]);
             ops::aggregate(tape, &facts, &nodes, wrong, FactView::ALL, 0.0)
         });
         let parameter = Parameter { means: wrong.clone(), ..Parameter::new("nodes", nodes.rows, nodes.layout) };
@@ -159,7 +158,7 @@ fn what_was_made_for_other_sizes_is_refused() {
     });
 
     let mut stream = gpu().stream().unwrap();
-    let batch = Batch::new(&Profile::PORTABLE, &larger, &[[49, 39, 0]], [&[], &[]]);
+    let batch = Batch::new(&larger, &[[49, 39, 0]], [&[], &[]]);
     assert_refused("another shape", |tape| batch.write(&mut stream, &tape.context));
     let step = Step { selected: [1000, 0], ..Step::default() };
     assert_refused("more rows", |tape| step.write(&mut stream, &tape.context));

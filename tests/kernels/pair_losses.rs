@@ -15,17 +15,27 @@ pub fn l2_loss(x: &Dense, draw: &Draw) -> f64 {
     mean(draw.samples.iter().map(|rows| rows.iter().map(|&row| dot(&x[row], &x[row]) / 2.0).sum()))
 }
 
-fn check_bpr(variant: Variant, shape: BatchShape, scale: f64) {
+fn check_bpr(variant: Variant, shape: BatchShape, scale: f64) -> Rig {
     let mut rig = Rig::new(variant, shape, 0);
     let x = rig.input(rig.random(shape.nodes()).map(|value| scale * value), rig.context.layout);
     bpr(&mut rig.tape, &x);
     rig.check(|x, draw| (bpr_loss(&x[0], draw), vec![]));
+    rig
 }
 
 #[test]
 fn bpr_matches() {
     for variant in Variant::F32.into_iter().chain([Variant::HARDWARE.wide(256)]) {
         check_bpr(variant, SHAPE, 1.0);
+    }
+}
+
+/// Nearly every sample has item 0.
+#[test]
+fn only_a_large_batch_cuts_its_hubs_into_chunks() {
+    for variant in [Variant::SOFTWARE, Variant::HARDWARE.wide(24)] {
+        let sums = |pairs| check_bpr(variant, BatchShape { pairs, ..SHAPE }, 1.0).count("bpr.backward");
+        assert_eq!([sums(8192), sums(8193)], [1, 2]);
     }
 }
 

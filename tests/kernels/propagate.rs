@@ -158,6 +158,15 @@ fn hubs() {
     check(hardware, HUBS, &edges, &Propagation { edge_keep: 0.7, ..layers(2, Rows::Selected) }, false);
 }
 
+/// Selected rows find their tasks by a look-up, which must pass over chunked rows, heavy rows and other parts' rows.
+#[test]
+fn few_rows_among_hubs() {
+    let (shape, edges) = (BatchShape { pairs: 40, ..HUBS }, Edges::hubs());
+    for variant in [Variant::SOFTWARE.wide(8), Variant::HARDWARE.wide(8), Variant { cut: true, ..Variant::SOFTWARE }] {
+        check(variant, shape, &edges, &layers(2, Rows::Selected), false);
+    }
+}
+
 #[test]
 fn chunked_rows_wider_than_a_team() {
     let shape = BatchShape { users: 4151, items: 3, ..FEW };

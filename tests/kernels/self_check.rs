@@ -1,6 +1,6 @@
 //! The check of fast kernels that runs before they are trusted.
 
-use recgraph::gpu::{Fault, Gpu, Matrix};
+use recgraph::gpu::{Fault, Gpu, Matrix, Profile};
 use recgraph::run::{Control, Trainer};
 use recgraph::train::{Config, check_kernels, trust_kernels};
 
@@ -18,6 +18,11 @@ fn trying(matrices: &[Matrix]) -> Gpu {
     gpu
 }
 
+/// The checks of 16-bit kernels that a contrastive model gets, all passed, followed by `more`. A CPU has one for InfoNCE.
+fn after_halves(more: &[bool]) -> Vec<bool> {
+    [&vec![true; if gpu().profile.software { 2 } else { 1 }], more].concat()
+}
+
 /// Whether each check passed, and the shape that is left.
 fn outcome(mut gpu: Gpu, contrast: bool) -> (Vec<bool>, Option<Matrix>) {
     let checks = check_kernels(&mut gpu, 24, contrast).unwrap();
@@ -28,7 +33,7 @@ fn outcome(mut gpu: Gpu, contrast: bool) -> (Vec<bool>, Option<Matrix>) {
 #[test]
 fn sound_kernels_are_kept() {
     let sound = Vec::from_iter(matrix());
-    assert_eq!(outcome(trying(&sound), true), (vec![true; 1 + sound.len()], matrix()));
+    assert_eq!(outcome(trying(&sound), true), (after_halves(&vec![true; sound.len()]), matrix()));
     assert_eq!(outcome(trying(&sound), false).0, [true]);
 }
 
@@ -37,11 +42,11 @@ fn a_wrong_subgroup_size_falls_back() {
     let Some(right) = matrix() else {
         // Without matrices every shape is wrong, and wgpu itself rejects the kernel.
         let gpu = trying(&[ABSENT]);
-        return assert_eq!(outcome(gpu, true), (vec![true, false], None));
+        return assert_eq!(outcome(gpu, true), (after_halves(&[false]), None));
     };
     let wrong = Matrix { subgroup: if right.subgroup < 32 { 2 * right.subgroup } else { right.subgroup / 2 }, ..right };
-    assert_eq!(outcome(trying(&[wrong]), true), (vec![true, false], None));
-    assert_eq!(outcome(trying(&[wrong, right]), true), (vec![true, true], Some(right)));
+    assert_eq!(outcome(trying(&[wrong]), true), (after_halves(&[false]), None));
+    assert_eq!(outcome(trying(&[wrong, right]), true), (after_halves(&[true]), Some(right)));
 }
 
 /// Asserts that `fault` costs just the kernel with this name, and that the other one then passes on the device that is left.
@@ -66,6 +71,17 @@ fn half_propagation_falls_back_whatever_the_driver_does() {
     for fault in MISHAPS.map(|mishap| mishap("HALF")) {
         let profile = assert_falls_back(fault, "bf16 propagation").profile;
         assert_eq!((profile.half, profile.matrix), (false, matrix()), "{fault:?}");
+    }
+}
+
+#[test]
+fn sixteen_bit_contrast_falls_back_whatever_the_driver_does() {
+    for fault in MISHAPS.map(|mishap| mishap("STEPS")) {
+        let mut given = faulty(fault);
+        given.profile = Profile { software: true, half: true, matrix: None, ..given.profile };
+        let (gpu, notes) = trust_kernels(&given, 24, Some(0.2)).unwrap();
+        assert!(matches!(&notes[..], [note] if note.to_string().contains("16-bit InfoNCE")), "{fault:?}: {notes:?}");
+        assert_eq!(gpu.profile, given.profile.plain());
     }
 }
 

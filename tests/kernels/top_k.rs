@@ -4,7 +4,8 @@ use proptest::prelude::any;
 use proptest::sample::select;
 use rand::RngExt;
 use recgraph::data::{Pairs, rng};
-use recgraph::ops::BatchShape;
+use recgraph::gpu::Profile;
+use recgraph::ops::{BatchShape, Layout, Table};
 use recgraph::rank::{Ranking, Scored, Tally};
 
 use crate::metrics::assert_metrics;
@@ -105,11 +106,33 @@ fn users_and_items_in_several_pieces() {
     assert!(runs > 1 && selections > runs);
 }
 
+/// Scores tie across the splits, so the merge must keep the items' order.
+#[test]
+fn few_users_split_the_items() {
+    let (users, items) = (9, 3000);
+    for (variant, k) in [(Variant::SOFTWARE, 1), (Variant::HARDWARE, 20), (Variant::HARDWARE, 150)] {
+        let vectors = whole_vectors(users + items, variant.dim, 0.55, 0);
+        Case { vectors, hidden: random_pairs(users, items, 0.2, 0), allowed: None, k }.check(variant);
+    }
+}
+
+#[test]
+fn a_ranking_fills_the_device_and_costs_more_for_longer_lists() {
+    let (vectors, hidden) = (Table::zeros("vectors", 1000 + 100_000, Layout::whole(64)), Pairs::empty(1000));
+    let selections = |k| {
+        let plan = Ranking { vectors: &vectors, hidden: &hidden, allowed: None, k }.plan(&Profile::NVIDIA);
+        Vec::from_iter(plan.dispatches().filter(|dispatch| dispatch.label() == "top_k.select").cloned())
+    };
+    assert!(selections(20).iter().all(|dispatch| dispatch.workgroups() >= 512));
+    let bytes = |k| selections(k).iter().map(|dispatch| dispatch.bytes).sum::<f64>();
+    assert!(bytes(1000) > 10.0 * bytes(1));
+}
+
 /// Every item displaces the root of the heap, which takes the most loop iterations that a window can.
 #[test]
 fn ever_better_items_in_several_windows() {
     let (users, items) = (4, 20_001);
-    for (variant, k) in [(Variant::SOFTWARE, 20), (Variant::HARDWARE, 1023)] {
+    for (variant, k) in [(Variant::SOFTWARE, 1025), (Variant::HARDWARE, 1023)] {
         let mut vectors = Dense::zeros(users + items, variant.dim);
         (0..users + items).for_each(|row| vectors[row][variant.dim - 1] = row as f64 + 1.0);
         let (_, selections) =

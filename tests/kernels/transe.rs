@@ -50,7 +50,7 @@ fn a_full_batch_and_then_a_short_one() {
         let buffers = transe(&mut rig.tape, &x, &relations, CAPACITY);
         rig.tape.backward();
         for triples in [CAPACITY, 31].map(|count| triples(count, x.rows)) {
-            let batch = TripleBatch::new(&rig.context.profile, triples.clone());
+            let batch = TripleBatch::new(triples.clone());
             batch.write(&mut rig.stream, &rig.context, &buffers).unwrap();
             let heads: Vec<_> = triples.iter().map(|triple| triple[0] as usize).collect();
             rig.check_step(&heads, |inputs| (loss(&inputs[0], &inputs[1], &triples), vec![]));

@@ -8,7 +8,7 @@ use recgraph::data::sample::table_rows;
 use recgraph::gpu::Stream;
 use recgraph::ops::{Batch, BatchShape, Context, Step};
 
-/// Odd sizes, with enough pairs for one item's samples to be cut into chunks.
+/// Odd sizes, with enough pairs for one item's samples to take a whole workgroup.
 pub const SHAPE: BatchShape = BatchShape { users: 523, items: 141, pairs: 600, negatives: 0 };
 
 /// Everything that changes from step to step.
@@ -56,7 +56,7 @@ impl Draw {
         let index = |&row: &usize| row.checked_sub(context.shape.users).unwrap_or(row) as u32;
         let samples: Vec<_> = self.samples.iter().map(|sample| sample.each_ref().map(index)).collect();
         let [users, items] = self.drawn.each_ref().map(|rows| rows.iter().map(index).collect::<Vec<_>>());
-        let mut batch = Batch::new(&context.profile, &context.shape, &samples, [&users, &items]);
+        let mut batch = Batch::new(&context.shape, &samples, [&users, &items]);
         let Step { seed, epoch_seed, stamp, adam, second_adam, .. } = self.step;
         batch.step = Step { seed, epoch_seed, stamp, adam, second_adam, ..batch.step };
         batch.write(stream, context).unwrap();

@@ -87,9 +87,9 @@ impl Variant {
         Some(Variant { profile: Profile { matrix: Some(matrix()?), workgroup_memory, ..self.profile }, ..self })
     }
 
-    /// Its profile for tables of this height.
+    /// Its profile for tables of this height, and a row more.
     pub fn profile_for(&self, rows: usize) -> Profile {
-        Profile { binding: if self.cut { 64 * rows } else { self.profile.binding }, ..self.profile }
+        Profile { binding: if self.cut { 64 * (rows + 1) } else { self.profile.binding }, ..self.profile }
     }
 
     pub fn tolerance(&self) -> f64 {

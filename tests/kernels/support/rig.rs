@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use recgraph::gpu::{Buffer, Dispatch, Stream};
+use recgraph::gpu::{Buffer, Dispatch, Profile, Stream};
 use recgraph::ops::{BatchShape, Context, Layout, Rows, Table, Tape};
 
 use super::batches::Draw;
@@ -38,7 +38,9 @@ pub struct Rig {
 impl Rig {
     pub fn new(variant: Variant, shape: BatchShape, entities: usize) -> Rig {
         let mut gpu = gpu();
-        gpu.profile = variant.profile_for(shape.nodes() + entities);
+        // The shapes for a CPU move long words wherever the adapter would.
+        let long_words = variant.profile.software && gpu.profile.long_words;
+        gpu.profile = Profile { long_words, ..variant.profile_for(shape.nodes() + entities) };
         let context = Context::new(gpu.profile, shape, entities, variant.dim);
         assert_eq!(context.layout != Layout::whole(variant.dim), variant.cut);
         let (tape, stream, tolerance) = (Tape::for_batches(&context), gpu.stream().unwrap(), variant.tolerance());
@@ -115,8 +117,13 @@ impl Rig {
 
     /// Adds the backward pass, and checks a full batch and then a short one.
     pub fn check(&mut self, reference: impl Fn(&[Dense], &Draw) -> Outcome) {
+        self.check_up_to(self.context.shape.pairs, reference);
+    }
+
+    /// [`Rig::check`] with batches of at most this many pairs.
+    pub fn check_up_to(&mut self, pairs: usize, reference: impl Fn(&[Dense], &Draw) -> Outcome) {
         self.tape.backward();
-        for draw in Draw::full_then_short(&self.context.shape) {
+        for draw in Draw::full_then_short(&BatchShape { pairs, ..self.context.shape }) {
             draw.write(&mut self.stream, &self.context);
             self.check_step(&Vec::from_iter(draw.selected()), |inputs| reference(inputs, &draw));
         }
