@@ -27,12 +27,11 @@ struct Gradient {
 impl Gradient {
     /// The parts of `rows` that no dense write has covered.
     fn gaps(&self, rows: Range<usize>) -> Vec<Range<usize>> {
-        let mut gaps = vec![rows];
+        let mut gaps = Vec::from_iter((!rows.is_empty()).then_some(rows));
         for done in &self.ranges {
             let around = |gap: &Range<usize>| [gap.start..gap.end.min(done.start), gap.start.max(done.end)..gap.end];
-            gaps = gaps.iter().flat_map(around).collect();
+            gaps = gaps.iter().flat_map(around).filter(|gap| !gap.is_empty()).collect();
         }
-        gaps.retain(|gap| !gap.is_empty());
         gaps
     }
 }
