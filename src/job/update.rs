@@ -21,7 +21,9 @@ pub struct Updated {
     pub notes: Vec<Message>,
 }
 
-/// Updates the run in `folder` as [`Run::updated`] does, and replaces it there all at once.
+/// Gives the run in `folder` more interactions, and perhaps an item table, and replaces it there all at once. They are
+/// read as its own data was, but for what `options` set. Paths are recounted and keep their weights, and learned vectors
+/// are carried over. Rows that it already has change nothing.
 pub fn update(
     folder: impl AsRef<Path>,
     more: impl Into<Source>,
@@ -43,13 +45,7 @@ pub fn update(
 }
 
 impl Run {
-    /// This run with more interactions, and perhaps an item table, read as its own data was but for what `options`
-    /// set. Paths are recounted and keep their weights, and learned vectors are carried over. Rows that it already has change nothing.
-    pub fn updated(self, more: impl Into<Source>, items: Option<Source>, options: &DataOptions) -> Result<Updated> {
-        Ok(self.absorb(more.into(), items, options)?.0)
-    }
-
-    /// Also says whether anything changed.
+    /// This run with the new data, and whether that changed anything.
     fn absorb(mut self, more: Source, items: Option<Source>, options: &DataOptions) -> Result<(Updated, bool)> {
         let before = self.dataset()?;
         let (mut data, added) = before.extended(more, items, &self.summary.config.data.overridden_by(options))?;

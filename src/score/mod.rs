@@ -152,11 +152,6 @@ impl Scorer {
         self.learned.as_ref()
     }
 
-    /// Whether it has the terms of paths, and not learned vectors alone.
-    pub fn has_paths(&self) -> bool {
-        self.paths.is_some()
-    }
-
     /// The facts that its paths go through.
     pub(crate) fn facts(&self) -> &[Fact] {
         self.paths.as_ref().map_or(&[], |paths| &paths.facts)

@@ -91,7 +91,7 @@ fn an_item_without_likes_is_similar_to_items_with_its_facts() {
 #[test]
 fn explanations_add_up_to_the_score() {
     let shop = Shop::full(40, 120, 900);
-    for scorer in shop.scorers() {
+    for (scorer, has_paths) in shop.scorers().into_iter().zip([false, true, true]) {
         let mut facts_named = 0;
         for (user, history) in shop.histories().iter().enumerate().step_by(13) {
             for subject in [subject(user, history), Subject { user: None, history }] {
@@ -110,7 +110,7 @@ fn explanations_add_up_to_the_score() {
                 }
             }
         }
-        assert_eq!(facts_named > 0, scorer.has_paths());
+        assert_eq!(facts_named > 0, has_paths);
     }
 }
 

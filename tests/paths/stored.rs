@@ -67,7 +67,7 @@ fn damaged_arrays_are_refused_or_harmless() {
 #[test]
 fn the_export_recomputes_every_score() {
     let shop = Shop::full(40, 120, 900);
-    for scorer in shop.scorers() {
+    for (scorer, has_paths) in shop.scorers().into_iter().zip([false, true, true]) {
         let arrays = owned(scorer.exported(&shop.log));
         let real = |name: &str, row: usize| match &arrays[name] {
             Array::Real { width, values } => values[row * width..][..*width].iter().map(|&value| f64::from(value)),
@@ -86,8 +86,7 @@ fn the_export_recomputes_every_score() {
             let product = |users: &str, items: &str, item| -> f64 {
                 real(users, user).zip(real(items, item)).map(|(a, b)| a * b).sum()
             };
-            let popular =
-                |item| if scorer.has_paths() { product("user_popularity", "item_popularity", item) } else { 0.0 };
+            let popular = |item| if has_paths { product("user_popularity", "item_popularity", item) } else { 0.0 };
             let mut scores: Vec<f64> = (0..120).map(|item| product("users", "items", item) + popular(item)).collect();
             for route in arrays.keys().filter_map(|name| name.strip_suffix(".mix")) {
                 for (item, weights) in entries("history", user) {
