@@ -6,7 +6,6 @@
 """
 
 import json
-import os
 from typing import Any
 
 from . import _native
@@ -16,8 +15,6 @@ from ._train import train, update
 
 __all__ = ["Id", "Note", "Ranked", "Run", "compare", "devices", "load", "train", "update"]
 __version__ = _native.VERSION
-
-os.environ.update(_native.environment())
 
 
 def devices() -> list[dict[str, Any]]:

@@ -38,7 +38,31 @@ pub struct AdapterInfo {
     pub pci: String,
 }
 
+/// The first release of Mesa whose lavapipe is known to load a vector by one gather. Older ones branch for each lane.
+const GATHERS_FROM: (u32, u32) = (25, 2);
+
 impl AdapterInfo {
+    /// The major and minor release of Mesa, if this is its lavapipe.
+    fn lavapipe_release(&self) -> Option<(u32, u32)> {
+        let mut numbers = self.driver.strip_prefix("llvmpipe Mesa ")?.split('.').map(str::parse);
+        Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+    }
+
+    /// See [`Profile::gathers`].
+    pub(super) fn gathers(&self) -> bool {
+        self.lavapipe_release().is_some_and(|release| release >= GATHERS_FROM)
+    }
+
+    /// How to get a faster driver for the same hardware, if there is one.
+    pub fn advice(&self) -> Option<String> {
+        let ((major, minor), (least_major, least_minor)) =
+            (self.lavapipe_release().filter(|&release| release < GATHERS_FROM)?, GATHERS_FROM);
+        Some(format!(
+            "this is Mesa {major}.{minor}'s lavapipe, and those from {least_major}.{least_minor} on learn two to four \
+             times as fast: install conda-forge's mesa-lavapipe, and set VK_DRIVER_FILES to its lvp_icd file"
+        ))
+    }
+
     /// The adapter named by an index, a PCI address, part of a name, or `gpu:N`. The last counts hardware GPUs of the
     /// best kind in the order of their PCI addresses, as `nvidia-smi` and cluster schedulers do.
     pub fn choose<'a>(all: &'a [AdapterInfo], wanted: &str) -> Result<&'a AdapterInfo> {

@@ -6,7 +6,9 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::adapter::MATRIX_FEATURES;
+use super::cache::Cache;
 use super::dispatch::Variant;
+use super::environment::tuned_adapter;
 use super::program::Pipeline;
 use super::{Adapter, AdapterInfo, AdapterKind, Matrix, Profile};
 use crate::{Error, Result, option, option_as};
@@ -70,6 +72,7 @@ pub struct Gpu {
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
     pub(super) pipelines: Arc<Mutex<Pipelines>>,
+    pub(super) cache: Option<Arc<Cache>>,
     failure: Arc<OnceLock<String>>,
 }
 
@@ -91,7 +94,7 @@ pub fn panic_is_caught() -> bool {
 impl Gpu {
     /// Opens the adapter that `options` name.
     pub fn open(options: &GpuOptions) -> Result<Gpu> {
-        Gpu::on(&Adapter::find(options.device.as_deref())?, options)
+        Gpu::on(&tuned_adapter(options)?, options)
     }
 
     /// Opens `adapter`.
@@ -105,7 +108,8 @@ impl Gpu {
             let is_lavapipe_like = software && adapter.handle.get_info().backend == wgpu::Backend::Vulkan;
             let long_words = if is_lavapipe_like { wgpu::Features::SHADER_INT64 } else { wgpu::Features::empty() };
             descriptor.required_limits = adapter.handle.limits();
-            descriptor.required_features = adapter.handle.features() & (wgpu::Features::TIMESTAMP_QUERY | long_words);
+            descriptor.required_features = adapter.handle.features()
+                & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PIPELINE_CACHE | long_words);
         }
         if !matrices.is_empty() {
             descriptor.required_features |= MATRIX_FEATURES;
@@ -133,6 +137,7 @@ impl Gpu {
             software,
             half: !options.portable,
             long_words: device.features().contains(wgpu::Features::SHADER_INT64),
+            gathers: adapter.info.gathers(),
             matrix: matrices.first().copied(),
             binding: (binding as usize).min(Profile::LARGEST_BINDING),
             workgroup_memory: limits.max_compute_workgroup_storage_size as usize,
@@ -145,6 +150,7 @@ impl Gpu {
             checked: cfg!(debug_assertions),
             options: options.clone(),
             adapter: adapter.clone(),
+            cache: Cache::open(&device, &adapter.handle.get_info()).map(Arc::new),
             device,
             queue,
             pipelines: Arc::default(),
@@ -156,8 +162,8 @@ impl Gpu {
     /// buffers are gone with it.
     pub(crate) fn recover(&mut self) -> Result<()> {
         if self.failure.get().is_some() {
-            let Gpu { device, queue, pipelines, failure, .. } = Gpu::on(&self.adapter, &self.options)?;
-            *self = Gpu { device, queue, pipelines, failure, ..self.clone() };
+            let Gpu { device, queue, pipelines, cache, failure, .. } = Gpu::on(&self.adapter, &self.options)?;
+            *self = Gpu { device, queue, pipelines, cache, failure, ..self.clone() };
         }
         Ok(())
     }

@@ -6,6 +6,7 @@
 
 mod adapter;
 mod buffer;
+mod cache;
 mod device;
 mod dispatch;
 mod environment;
@@ -21,7 +22,7 @@ pub use adapter::{Adapter, AdapterInfo, AdapterKind, adapters};
 pub use buffer::{Buffer, footprint};
 pub use device::{Fault, Gpu, GpuOptions, panic_is_caught};
 pub use dispatch::{Dispatch, Scalar};
-pub use environment::environment;
+pub use environment::manage_environment;
 pub use profile::{Matrix, Profile};
 pub use program::Program;
 pub use shader::{Assembled, Shader};

@@ -20,6 +20,9 @@ pub struct Profile {
     pub half: bool,
     /// Move tables in 64-bit words, which on a CPU cost no more than short ones.
     pub long_words: bool,
+    /// On a CPU, give each thread a long run of loads. Only a driver that gathers a vector in one instruction compiles
+    /// those quickly.
+    pub gathers: bool,
     /// Run InfoNCE on cooperative matrices of this shape.
     pub matrix: Option<Matrix>,
     /// Bytes in the largest storage binding.
@@ -37,6 +40,7 @@ impl Profile {
         software: false,
         half: false,
         long_words: false,
+        gathers: false,
         matrix: None,
         binding: 128 << 20,
         workgroup_memory: 16 << 10,
@@ -70,7 +74,7 @@ impl Profile {
     /// The same with only the kernels that every adapter can run, all in f32.
     #[must_use]
     pub fn plain(self) -> Profile {
-        Profile { half: false, long_words: false, matrix: None, ..self }
+        Profile { half: false, long_words: false, gathers: false, matrix: None, ..self }
     }
 
     /// The kernels that this profile selects, in words.

@@ -45,6 +45,9 @@ impl Gpu {
         missing.retain(|key, _| !self.pipelines.lock().expect("never held across a panic").contains_key(key));
         let built = missing.into_par_iter().map(|(key, dispatch)| Ok((key, Arc::new(self.pipeline(dispatch)?))));
         let built: Vec<_> = built.collect::<Result<_>>()?;
+        if let Some(cache) = self.cache.as_ref().filter(|_| !built.is_empty()) {
+            self.guard(|| Ok(cache.save().ok()))?;
+        }
         self.pipelines.lock().expect("never held across a panic").extend(built);
         Ok(())
     }
@@ -142,7 +145,7 @@ impl Gpu {
                     constants: &[],
                     zero_initialize_workgroup_memory: false,
                 },
-                cache: None,
+                cache: self.cache.as_ref().map(|cache| &cache.handle),
             });
             match pollster::block_on(inner.pop()).or(pollster::block_on(outer.pop())) {
                 Some(error) => Err(Error::device(format!("{} rejected the kernel {label}: {error}", self.info.name))),

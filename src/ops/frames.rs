@@ -63,12 +63,12 @@ impl Dispatch {
 
     /// [`Dispatch::each`] for a kernel whose visits are short.
     pub(crate) fn each_short(self, profile: &Profile, count: usize) -> Dispatch {
-        self.in_turns(profile, count, if profile.software { TURNS_ON_CPU } else { 1 })
+        self.in_turns(profile, count, if profile.software && profile.gathers { TURNS_ON_CPU } else { 1 })
     }
 
     /// Lets a kernel that has been framed with short visits `touch` its octs ahead, where that helps.
     pub(crate) fn touching(self, profile: &Profile) -> Dispatch {
-        self.constant("AHEAD", profile.software)
+        self.constant("AHEAD", profile.software && profile.gathers)
     }
 
     fn in_turns(self, profile: &Profile, count: usize, turns: usize) -> Dispatch {

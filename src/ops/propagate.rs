@@ -1,6 +1,7 @@
 //! LightGCN's propagation: several layers and their weighted sum.
 
 use super::perturb::perturb;
+use super::segments::Summed;
 use super::table::{OCT_BYTES, Slab};
 use super::{Context, Graph, Rows, Table, Tape};
 use crate::gpu::Dispatch;
@@ -195,7 +196,8 @@ impl Chain {
             .bind("next", &carry(before));
         for part in &self.graph.parts {
             if before > 0 {
-                tape.sum(kernel.clone(), slab, part, (4 * part.entries + part.tasks) * carried, to_selected);
+                let summed = if to_selected { Summed::Selected } else { Summed::Layer };
+                tape.sum(kernel.clone(), slab, part, (4 * part.entries + part.tasks) * carried, summed);
             } else {
                 let rows = if to_selected { context.shape.selected() } else { part.rows.len() };
                 let start = kernel.clone().over(part).constant("TO_SELECTED", to_selected);

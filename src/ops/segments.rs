@@ -18,8 +18,10 @@ const LIGHT: usize = 16;
 pub const CHUNK: usize = 512;
 /// Threads in a workgroup on a CPU, where one heavy task's workgroup can be much of a dispatch.
 const THREADS_ON_CPU: usize = 16;
-/// The most octs that a thread sums on a CPU. More would not fit its registers.
-const SPAN_ON_CPU: usize = 8;
+/// The octs that a thread of a propagation sums on a CPU. More would not fit its registers.
+const LONG_SPAN: usize = 8;
+/// The same for other sums, which have less work to repay the time that each oct takes to compile.
+const SHORT_SPAN: usize = 2;
 /// Threads in a workgroup of `walks.wgsl`, each of which adds up all the others' shares.
 const WALKERS: usize = 64;
 
@@ -173,22 +175,35 @@ struct Teams {
 }
 
 impl Teams {
-    fn new(profile: &Profile, octs: usize) -> Teams {
-        if !profile.software {
-            return Teams { threads: threads(profile), lanes: lanes(octs), span: 1 };
+    /// On a CPU, every thread pays for its own start and for its own copy of each entry, so it takes up to `most_span` octs.
+    fn new(profile: &Profile, octs: usize, most_span: usize) -> Teams {
+        let threads = if profile.software { THREADS_ON_CPU } else { threads(profile) };
+        if !(profile.software && profile.gathers) {
+            return Teams { threads, lanes: lanes(octs), span: 1 };
         }
-        // On a CPU, every thread pays for its own start and for its own copy of each entry, so fewer threads do more.
-        let span = (1..=SPAN_ON_CPU).rev().find(|&span| octs.is_multiple_of(span)).unwrap_or(1);
-        Teams { threads: THREADS_ON_CPU, lanes: 1, span }
+        let span = (1..=most_span).rev().find(|&span| octs.is_multiple_of(span)).unwrap_or(1);
+        Teams { threads, lanes: lanes(octs.min(LONG_SPAN) / span), span }
     }
+}
+
+/// What a sum over a list is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Summed {
+    /// Every row of a propagation's layer.
+    Layer,
+    /// Its selected rows.
+    Selected,
+    /// Anything else.
+    Rows,
 }
 
 impl Tape {
     /// Frames a kernel with `segments.wgsl` and appends it, followed by its merge where hubs need one. The kernel
-    /// moves `bytes` for each oct of the slab. It sums only the selected rows if `to_selected`.
-    pub(super) fn sum(&mut self, kernel: Dispatch, slab: &Slab, segments: &Segments, bytes: usize, to_selected: bool) {
-        let profile = self.context.profile;
-        let Teams { threads, lanes, span } = Teams::new(&profile, slab.octs);
+    /// moves `bytes` for each oct of the slab.
+    pub(super) fn sum(&mut self, kernel: Dispatch, slab: &Slab, segments: &Segments, bytes: usize, summed: Summed) {
+        let (profile, to_selected) = (self.context.profile, summed == Summed::Selected);
+        let most_span = if summed == Summed::Rows { SHORT_SPAN } else { LONG_SPAN };
+        let Teams { threads, lanes, span } = Teams::new(&profile, slab.octs, most_span);
         let teams = threads / lanes;
         let chunk_sums = self.context.scratch("hubs' partial sums", segments.chunks * slab.octs * OCT_BYTES);
         let kernel = kernel
@@ -217,6 +232,6 @@ impl Tape {
 
     /// [`Tape::sum`] over all rows, for a kernel that reads `touched` rows for each entry and updates one for each task.
     pub(super) fn sum_rows(&mut self, kernel: Dispatch, slab: &Slab, segments: &Segments, touched: usize) {
-        self.sum(kernel, slab, segments, (touched * segments.entries + 2 * segments.tasks) * OCT_BYTES, false);
+        self.sum(kernel, slab, segments, (touched * segments.entries + 2 * segments.tasks) * OCT_BYTES, Summed::Rows);
     }
 }

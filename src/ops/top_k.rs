@@ -22,7 +22,7 @@ const ITERATIONS: usize = 60_000;
 /// The most entries that a thread merges, from all of its user's heaps.
 const MOST_MERGED: usize = 2048;
 /// The fewest items, for each entry of its heap, that make a split worth its own insertions.
-const ITEMS_FOR_EACH_ENTRY: usize = 8;
+const ITEMS_FOR_EACH_ENTRY: usize = 32;
 /// The bytes that one level of an insertion costs: two loads and a store, each of which moves a whole sector.
 const LEVEL_BYTES: f64 = 96.0;
 
@@ -143,7 +143,7 @@ impl Ranking<'_> {
 
         let most_users = (profile.binding.min(256 << 20) / (4 * dim).max(8 * k)).min(MOST_USERS).min(users).max(1);
         let packed_users = Buffer::zeros("users to rank", 4 * dim * most_users);
-        let worthwhile = (items / (ITEMS_FOR_EACH_ENTRY * k).max(RUN)).min(MOST_MERGED / k);
+        let worthwhile = (items / (ITEMS_FOR_EACH_ENTRY * k)).min(MOST_MERGED / k);
         let fitting = profile.binding / (8 * k * most_users);
         let splits = splits_to_fill(profile, most_users.div_ceil(threads)).min(worthwhile).min(fitting).max(1);
         let heaps = Buffer::zeros("top-k lists (lower k)", 8 * splits * k * most_users);

@@ -46,11 +46,6 @@ fn devices(py: Python) -> PyResult<String> {
 }
 
 #[pyfunction]
-fn environment() -> Vec<(&'static str, String)> {
-    crate::gpu::environment(false)
-}
-
-#[pyfunction]
 fn update(py: Python, folder: PathBuf, more: PySource, items: Option<PySource>, options: &str) -> PyResult<NativeRun> {
     let (more, items) = (more.source(), items.map(PySource::source));
     let options = serde_json::from_str(options).map_err(|error| PyValueError::new_err(error.to_string()))?;
@@ -76,7 +71,14 @@ mod _native {
     #[pymodule_export]
     use super::train::train;
     #[pymodule_export]
-    use super::{NativeRun, compare, devices, environment, falls_behind, update};
+    use super::{NativeRun, compare, devices, falls_behind, update};
+
+    #[pymodule_init]
+    fn init(_: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        // SAFETY: this is no less safe than `os.environ`, which Python lets any thread change at any time.
+        unsafe { crate::gpu::manage_environment() };
+        Ok(())
+    }
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

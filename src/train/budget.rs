@@ -28,9 +28,11 @@ const THRIFTY_NEGATIVES: f64 = 256.0;
 
 /// The seconds that this work is expected to take on `gpu`.
 pub(crate) fn seconds(gpu: &Gpu, work: &Work) -> f64 {
-    // The software rates are lavapipe's on two cores. The others are cautious guesses for each class of hardware.
+    // The software rates are those of lavapipe from Mesa 26 and 22, on two cores.
+    // The others are cautious guesses for each class of hardware.
     let (bytes_per_s, flops_per_s, dispatch_s) = match gpu.info.kind {
-        AdapterKind::Software => (4.5e9, 4e10, 1e-4),
+        AdapterKind::Software if gpu.profile.gathers => (1.2e10, 1.2e11, 5e-5),
+        AdapterKind::Software => (4e9, 4e10, 1e-4),
         AdapterKind::Discrete if gpu.profile.matrix.is_some() => (4e11, 1.5e13, 5e-6),
         AdapterKind::Discrete => (3e11, 3e12, 5e-6),
         AdapterKind::Integrated | AdapterKind::Other => (5e10, 6e11, 1e-5),

@@ -51,7 +51,8 @@ static KERNELS: LazyLock<Vec<Kernel>> = LazyLock::new(|| {
         kernel.platforms.extend(platform);
     };
     // An item that all users have is cut into chunks, and there are enough items for a ranking to split them.
-    let mut data = generate(4200, 400, 4500, 3, 0);
+    // The cut variants then write a gradient in dozens of pieces, so planning must not be exponential in those.
+    let mut data = generate(4200, 1300, 4500, 3, 0);
     data.train = data.train.union(&Pairs::new(4200, (0..4200).map(|user| (user, 0))));
     let heartbeat = Shader { name: "heartbeat", source: include_str!("../../shaders/heartbeat.wgsl") };
     for (platform, variant) in variants() {
@@ -85,7 +86,7 @@ fn platforms() -> Vec<(&'static str, Profile)> {
 fn variants() -> Vec<(Option<&'static str>, Variant)> {
     let mut others = vec![Variant::CUT, Variant { cut: true, ..Variant::SOFTWARE.half() }];
     others.extend([8, 64, 72, 256, 512].map(|dim| Variant::SOFTWARE.wide(dim)));
-    let lavapipe = Profile { software: true, half: true, long_words: true, ..HARDWARE };
+    let lavapipe = Profile { software: true, half: true, long_words: true, gathers: true, ..HARDWARE };
     others.extend([8, 72, 256].map(|dim| Variant { profile: lavapipe, dim, cut: false }));
     let cramped = Profile { workgroup_memory: 16 << 10, ..NVIDIA };
     others.extend([64, 256, 512].map(|dim| Variant { profile: cramped, dim, cut: false }));

@@ -111,9 +111,11 @@ fn training_after_a_fallback_is_training_in_f32() {
         (gpu.profile.half, gpu.profile.matrix, gpu.matrices) = (half, matrix, Vec::from_iter(matrix));
         Trainer::new(&data, plan.clone()).run(&gpu, |_| Control::Continue).unwrap().item_vectors().to_vec()
     };
-    let expected = train(gpu(), false, None);
+    let mut plain = gpu();
+    plain.profile = plain.profile.plain();
+    let (without_halves, expected) = (train(plain, false, None), train(gpu(), false, None));
     for mishap in MISHAPS {
-        assert!(train(faulty(mishap("HALF")), true, None) == expected, "{:?}", mishap("HALF"));
+        assert!(train(faulty(mishap("HALF")), true, None) == without_halves, "{:?}", mishap("HALF"));
         assert!(train(faulty(mishap("TILE")), false, matrix().or(Some(ABSENT))) == expected, "{:?}", mishap("TILE"));
     }
 }

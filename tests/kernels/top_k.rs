@@ -110,7 +110,7 @@ fn users_and_items_in_several_pieces() {
 #[test]
 fn few_users_split_the_items() {
     let (users, items) = (9, 3000);
-    for (variant, k) in [(Variant::SOFTWARE, 1), (Variant::HARDWARE, 20), (Variant::HARDWARE, 150)] {
+    for (variant, k) in [(Variant::SOFTWARE, 1), (Variant::HARDWARE, 20), (Variant::HARDWARE, 40)] {
         let vectors = whole_vectors(users + items, variant.dim, 0.55, 0);
         Case { vectors, hidden: random_pairs(users, items, 0.2, 0), allowed: None, k }.check(variant);
     }

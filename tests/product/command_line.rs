@@ -180,9 +180,9 @@ fn devices_bench_and_completions_answer() {
     let lines = shell.json("bench --generate 200,100,2000 --model sgl --set dim=16 --epochs 2 --json");
     assert_eq!((&lines[0]["users"], &lines[1]["model"]), (&json!(200), &json!("sgl")));
     let kernels = lines[1]["by_kernel"].as_array().unwrap();
-    assert!(
-        ["propagate.forward", "top_k.select"].iter().all(|name| kernels.iter().any(|time| time["kernel"] == *name))
-    );
+    let has = |name: &str| kernels.iter().any(|time| time["kernel"] == name);
+    // A software adapter leaves ranking to the host.
+    assert_eq!([has("propagate.forward"), has("top_k.select")], [true, lines[0]["adapter"]["kind"] != "software"]);
     assert_says(shell.run("completions bash"), &["--min-rating"]);
 }
 

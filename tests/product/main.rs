@@ -1,5 +1,6 @@
 //! Training, runs and queries, through the library and the real binary. Needs an adapter; a software one will do.
 
+mod benching;
 mod blending;
 mod command_line;
 mod comparing;

@@ -38,9 +38,11 @@ pub struct Rig {
 impl Rig {
     pub fn new(variant: Variant, shape: BatchShape, entities: usize) -> Rig {
         let mut gpu = gpu();
-        // The shapes for a CPU move long words wherever the adapter would.
-        let long_words = variant.profile.software && gpu.profile.long_words;
-        gpu.profile = Profile { long_words, ..variant.profile_for(shape.nodes() + entities) };
+        gpu.profile = match variant.profile_for(shape.nodes() + entities) {
+            // The shapes for a CPU use whatever the adapter's driver is good at.
+            cpu if cpu.software => Profile { long_words: gpu.profile.long_words, gathers: gpu.profile.gathers, ..cpu },
+            other => other,
+        };
         let context = Context::new(gpu.profile, shape, entities, variant.dim);
         assert_eq!(context.layout != Layout::whole(variant.dim), variant.cut);
         let (tape, stream, tolerance) = (Tape::for_batches(&context), gpu.stream().unwrap(), variant.tolerance());
