@@ -23,7 +23,7 @@ pub struct TrainFlags {
     data: PathBuf,
     #[command(flatten)]
     pub out: OutFlags,
-    /// Train again with the validation pairs before testing [default: only with a split by moment]
+    /// Train afresh with the validation pairs before testing [default: a brief refit, only with a split by moment]
     #[arg(long)]
     refit: bool,
     /// Test and serve the model that was fitted to the training pairs alone

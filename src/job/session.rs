@@ -12,7 +12,7 @@ use crate::run::sealed::Deferred;
 use crate::run::store::MANIFEST;
 use crate::run::{Attention, Names, Run, Summary};
 use crate::train::{
-    Analysis, Deadline, Job, Learned, Learning, Observer, Outcome, Plan, Selection, SplitKind, State, Trained,
+    Analysis, Deadline, Job, Learned, Learning, Observer, Outcome, Plan, Selection, SplitKind, Stages, State, Trained,
     Weighting, trust_for,
 };
 use crate::{Error, Message, Result, Tensors, option, option_as};
@@ -84,7 +84,8 @@ impl Session<'_> {
         let before = recall(&alone.summary.paths);
         let mut news = format!("paths alone have a validation recall@{} of {before:.4}", selection.k);
         // A run that is being replaced may be serving a site, so it stays until its successor is finished.
-        if self.folder.is_some_and(|folder| !folder.has(MANIFEST)) {
+        let is_saved = self.folder.is_some_and(|folder| !folder.has(MANIFEST));
+        if is_saved {
             alone = self.save(alone, false, observer)?;
             news += "; that run is saved, and can be used meanwhile";
         }
@@ -100,7 +101,7 @@ impl Session<'_> {
             let learned = self.learn(&mut device, Some(&selection), deadline, observer)?;
             learned.map(|learned| Ok((selection.blend(&self.job, &later, learned)?, device.gpu))).transpose()
         };
-        match attempt() {
+        let is_last = match attempt() {
             Ok(Some((blend, gpu))) if !plan.is_open() || recall(&blend.weighting) > before => {
                 observer.info(format!("the blend has {:.4}", recall(&blend.weighting)))?;
                 drop((alone, later, selection));
@@ -108,11 +109,13 @@ impl Session<'_> {
             }
             Ok(Some((blend, _))) => {
                 observer.info(format!("the blend has {:.4}, so paths alone are kept", recall(&blend.weighting)))?;
+                true
             }
             Ok(None) => {
                 let minutes = option("minutes");
                 observer
                     .note(format!("{minutes} ran out before the learned model was ready, so paths alone are kept"))?;
+                true
             }
             Err(error @ (Error::Device(_) | Error::Diverged(_))) if plan.is_open() => {
                 let can_resume = matches!(error, Error::Device(_)) && self.folder.is_some_and(checkpoint::has_progress);
@@ -122,11 +125,17 @@ impl Session<'_> {
                     String::new()
                 };
                 observer.note(format!("{}. Paths alone are kept{way_on}", error.message().unspelt()))?;
-                return self.save(alone, !can_resume, observer);
+                !can_resume
             }
             Err(error) => return Err(error),
+        };
+        if !is_saved {
+            return self.save(alone, is_last, observer);
         }
-        self.save(alone, true, observer)
+        if let Some(folder) = self.folder.filter(|_| is_last) {
+            folder.change(&checkpoint::own_files(folder), |_| Ok(()))?;
+        }
+        Ok(alone)
     }
 
     /// When learning must end, to leave `reserve` of any budget of time for what follows.
@@ -143,6 +152,8 @@ impl Session<'_> {
         notes.into_iter().try_for_each(|note| observer.note(note))?;
         let name = format!("{}: {}", gpu.info, gpu.profile.kernels());
         observer.info(format!("{} runs on {name}", learner.model.name))?;
+
+        gpu.info.advice().map(|advice| observer.info(advice)).transpose()?;
 
         let mut state = State::default();
         if let Some((checkpoint, folder)) = checkpoint.zip(self.folder).filter(|(it, _)| !it.phases.is_empty()) {
@@ -172,6 +183,7 @@ impl Session<'_> {
             split,
             cutoffs: &plan.config.cutoffs,
             stages: stages.learned(&plan.config),
+            continues: Stages::continues(&plan.config),
             paths,
             deadline,
         };

@@ -45,8 +45,8 @@ pub struct Config {
     pub split_by: Option<SplitBy>,
     /// That moment, written as the data's times are.
     pub split_at: Option<String>,
-    /// `Some(true)` trains again with the validation pairs before testing. `Some(false)` never trains again, not even
-    /// the model that is served after a split of our own.
+    /// `Some(true)` trains afresh with the validation pairs before testing. `Some(false)` never trains again, not even
+    /// the model that is served after a split of our own. With `None`, any later fit goes on from the one before.
     pub refit: Option<bool>,
     /// The list lengths at which metrics are taken. Stopping goes by recall at the first.
     pub cutoffs: Vec<usize>,

@@ -162,6 +162,11 @@ impl<'a> Fit<'a> {
         self.engine.upload(&weights, &[Kind::VALUES])
     }
 
+    /// Replaces the random start with an earlier fit's weights. Call it before the first epoch.
+    pub(crate) fn go_on_from(&mut self, weights: &Tensors) -> Result<()> {
+        self.engine.upload(weights, &[Kind::VALUES])
+    }
+
     /// Main steps in an epoch.
     pub fn steps(&self) -> usize {
         self.engine.steps()

@@ -16,6 +16,8 @@ use crate::{Error, Result, Tensor, Tensors, option};
 
 /// Training runs this many times as long as the last checkpoint took before it writes another.
 const CHECKPOINT_SPACING: u32 = 20;
+/// A fit that goes on from the one before has this share of the best epoch's number.
+const CONTINUING_SHARE: f64 = 0.2;
 /// The estimate from counted work weighs as much as this many measured seconds.
 const ESTIMATE_WEIGHT: f64 = 0.5;
 
@@ -55,6 +57,8 @@ pub(crate) struct Learning<'a> {
     pub cutoffs: &'a [usize],
     /// The fits to make.
     pub stages: &'a [(Phase, Stage)],
+    /// See [`super::Stages::continues`].
+    pub continues: bool,
     /// The paths that the model is blended with, which then judge its epochs.
     pub paths: Option<&'a Selection>,
     pub deadline: Option<Deadline>,
@@ -107,10 +111,11 @@ impl Learning<'_> {
         observer: &mut Observer,
         mut keeper: Option<Keeper>,
     ) -> Result<Option<Learned>> {
-        let mut estimate = None;
+        let (mut estimate, mut earlier) = (None, None);
         let mut index = state.phases.len().clamp(1, self.stages.len()) - 1;
         loop {
-            let Some(fitted) = self.fit(index, &mut estimate, &mut state, observer, &mut keeper)? else {
+            let Some(fitted) = self.fit(index, earlier.take(), &mut estimate, &mut state, observer, &mut keeper)?
+            else {
                 return Ok(None);
             };
             if index + 1 == self.stages.len() {
@@ -120,6 +125,7 @@ impl Learning<'_> {
             }
             state.kept.insert(kept_name(index, "vectors"), fitted.vectors);
             state.kept.insert(kept_name(index, "messages"), fitted.messages);
+            earlier = self.continues.then_some(fitted.weights);
             index += 1;
         }
     }
@@ -128,17 +134,25 @@ impl Learning<'_> {
     fn estimate(&self, work: &Work, observer: &mut Observer) -> Result<f64> {
         let estimate = budget::seconds(self.gpu, work) + if self.paths.is_some() { budget::JUDGING_S } else { 0.0 };
         let epochs = self.learner.settings.common().epochs;
-        let times = if self.stages.len() > 1 { format!(", {} times over", self.stages.len()) } else { String::new() };
-        let in_all = duration((estimate * (epochs * self.stages.len()) as f64).min(self.seconds_left().max(estimate)));
+        let all = epochs + (self.stages.len() - 1) * self.later_epochs(epochs);
+        let more = if all > epochs { format!(", and {} to refit", all - epochs) } else { String::new() };
+        let in_all = duration((estimate * all as f64).min(self.seconds_left().max(estimate)));
         let each = duration(estimate);
-        observer.info(format!("estimate: {each} an epoch; up to {epochs} epochs{times}, so at most {in_all}"))?;
+        observer.info(format!("estimate: {each} an epoch; up to {epochs} epochs{more}, so at most {in_all}"))?;
         Ok(estimate)
     }
 
-    /// Makes one fit, from its checkpoint if there is one. The first also makes the `estimate`.
+    /// The epochs of each later fit, if the first one's best is this.
+    fn later_epochs(&self, best: usize) -> usize {
+        if self.continues { (CONTINUING_SHARE * best as f64).ceil() as usize } else { best }
+    }
+
+    /// Makes one fit: from its checkpoint if there is one, or else from any `earlier` weights. The first also makes the
+    /// `estimate`.
     fn fit(
         &self,
         index: usize,
+        earlier: Option<Tensors>,
         estimate: &mut Option<f64>,
         state: &mut State,
         observer: &mut Observer,
@@ -147,7 +161,7 @@ impl Learning<'_> {
         let (phase, stage) = self.stages[index];
         let panel = Panel::new(self.split, self.cutoffs);
         let (judge, epochs) = match state.phases.first().and_then(Progress::best) {
-            Some(best) if phase != Phase::Select => (Judge::Nobody, best.epoch),
+            Some(best) if phase != Phase::Select => (Judge::Nobody, self.later_epochs(best.epoch)),
             _ => (panel.judge(self.gpu, self.paths), self.learner.settings.common().epochs),
         };
         observer.status("preparing the adapter", 0.0)?;
@@ -158,11 +172,13 @@ impl Learning<'_> {
             Some(progress) => fit.restore(progress.clone(), std::mem::take(&mut state.current))?,
             None => {
                 self.paths.map(|paths| paths.start(&mut fit, self.learner.settings.common().dim)).transpose()?;
+                earlier.map(|weights| fit.go_on_from(&weights)).transpose()?;
                 state.phases.push(Progress::default());
             }
         }
 
         let later_fits = self.stages.len() - index - 1;
+        let each_later = if phase == Phase::Select { self.later_epochs(epochs) } else { epochs };
         let mut pace = Pace { estimate, started: Instant::now(), epochs_done: 0.0 };
         let (mut saved_at, mut spacing) = (Instant::now(), Duration::ZERO);
         while !fit.is_done() {
@@ -170,7 +186,7 @@ impl Learning<'_> {
             let task = format!("{} {number}/{epochs}", phase.task());
             let mut is_late = false;
             let epoch = fit.advance(|done| {
-                let epochs_left = ((later_fits + 1) * epochs + 1 - number) as f64 - done;
+                let epochs_left = (epochs + later_fits * each_later + 1 - number) as f64 - done;
                 let seconds_left = (epochs_left * pace.epoch_seconds(done)).min(self.seconds_left());
                 observer.emit(Event::Status(Status { task: task.clone(), done, seconds_left: Some(seconds_left) }))?;
                 is_late = self.deadline.is_some_and(|deadline| deadline.is_hard && Instant::now() > deadline.at);
@@ -193,8 +209,8 @@ impl Learning<'_> {
             }
             let event = if phase == Phase::Select { Event::Epoch(epoch) } else { Event::Refit { phase, epoch } };
             let control = observer.emit(event)?;
-            // One more epoch could be the best, and then every later fit needs as many, on a ninth more pairs each.
-            let needed = (2.0 + 1.25 * (later_fits * (number + 1)) as f64) * pace.epoch_seconds(0.0);
+            // One more epoch could be the best, and then every later fit has its epochs, on a ninth more pairs each.
+            let needed = (2.0 + 1.25 * (later_fits * self.later_epochs(number + 1)) as f64) * pace.epoch_seconds(0.0);
             let is_out_of_time = needed > self.seconds_left() && !fit.is_done();
             if phase == Phase::Select && (control == Control::Stop || is_out_of_time) {
                 let note = format!("{} stopped learning after {number} of {epochs} epochs", option("minutes"));

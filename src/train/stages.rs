@@ -66,6 +66,12 @@ impl Stages {
         if config.blend && config.refit != Some(true) { &self.all[..1] } else { &self.all }
     }
 
+    /// Whether a learned model's later fits go on from the fit before, and so need few epochs. A refit that was asked
+    /// for starts afresh, as every fit did in format 1.
+    pub fn continues(config: &Config) -> bool {
+        config.refit != Some(true) && !config.is_format_1
+    }
+
     /// The pairs that the served model is fitted to.
     pub fn served_on(&self) -> Stage {
         self.all[self.all.len() - 1].1

@@ -5,8 +5,8 @@ use rand::seq::SliceRandom;
 use recgraph::data::{Dataset, Stage, Triple, example, generate, rng};
 use recgraph::gpu::Profile;
 use recgraph::models::{DataShape, MODELS};
-use recgraph::run::{Query, Run};
-use recgraph::train::{Config, Preset};
+use recgraph::run::{Control, Query, Run, Trainer};
+use recgraph::train::{Config, Event, Phase, Preset};
 
 use crate::support::{GPU, PLANTED, assert_near, every_scorer, paths, small, train, train_on};
 
@@ -134,8 +134,29 @@ fn refitting_changes_only_what_it_should() {
         [Some(false), None, Some(true)].map(|refit| train(&PLANTED, &Config { refit, ..small("lightgcn", 3) }));
     assert_eq!([&plain, &served].map(|run| run.summary.served_on), [Stage::Train, Stage::All]);
     assert_eq!(plain.summary.outcome, served.summary.outcome);
-    assert!(plain.user_vectors() != served.user_vectors() && served.user_vectors() == both.user_vectors());
+    assert!(plain.user_vectors() != served.user_vectors());
     assert!(both.summary.outcome.test != plain.summary.outcome.test);
+}
+
+#[test]
+fn a_later_fit_goes_on_from_the_first_unless_a_refit_is_asked_for() {
+    let losses = |refit| {
+        let config = Config { refit, validation: Some(0.0), ..small("lightgcn", 10) };
+        let (mut first, mut served) = (Vec::new(), Vec::new());
+        let observe = |event: &Event| {
+            match event {
+                Event::Epoch(epoch) => first.push(epoch.loss),
+                Event::Refit { phase: Phase::Serve, epoch } => served.push(epoch.loss),
+                _ => {}
+            }
+            Control::Continue
+        };
+        Trainer::new(&PLANTED, config.plan(&PLANTED).unwrap()).run(&*GPU, observe).unwrap();
+        (first, served)
+    };
+    let ((first, continued), (_, afresh)) = (losses(None), losses(Some(true)));
+    assert_eq!([first.len(), continued.len(), afresh.len()], [10, 2, 10]);
+    assert!(continued[0] < first[0] / 2.0 && afresh[0] > first[0] / 2.0, "{first:?} {continued:?} {afresh:?}");
 }
 
 #[test]
