@@ -74,7 +74,7 @@ mod _native {
     use super::{NativeRun, compare, devices, falls_behind, update};
 
     #[pymodule_init]
-    fn init(_: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+    fn init(_module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         // SAFETY: this is no less safe than `os.environ`, which Python lets any thread change at any time.
         unsafe { crate::gpu::manage_environment() };
         Ok(())
