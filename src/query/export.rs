@@ -100,7 +100,7 @@ impl Run {
             exam.users.iter().map(|&user| whole.request(user, exam.known.of(user).to_vec())).collect();
 
         let items = whole.scorer.item_vectors().into_owned();
-        let users = requests.iter().flat_map(|request| whole.scorer.user_vector(&request.subject()));
+        let users = requests.par_iter().flat_map_iter(|request| whole.scorer.user_vector(&request.subject()));
         let users = Tensor { width: items.width, values: users.collect() };
         let messages = Tensor { width: items.width, values: vec![0.0; items.values.len()] };
         let history = History::default();
@@ -140,8 +140,8 @@ fn claim(folder: &Folder, names: &[&str], overwrite: bool) -> Result<Vec<String>
     Ok(own)
 }
 
-fn write_array(out: &mut dyn Write, array: &Array) -> io::Result<()> {
-    fn write<T: npyz::AutoSerialize + Copy>(out: &mut dyn Write, width: usize, values: &[T]) -> io::Result<()> {
+fn write_array(out: &mut impl Write, array: &Array) -> io::Result<()> {
+    fn write<T: npyz::AutoSerialize + Copy>(out: &mut impl Write, width: usize, values: &[T]) -> io::Result<()> {
         let shape = [values.len() / width.max(1), width].map(|size| size as u64);
         let mut array = npyz::WriteOptions::new().default_dtype().shape(&shape).writer(out).begin_nd()?;
         array.extend(values.iter().copied())?;

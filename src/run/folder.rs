@@ -146,9 +146,9 @@ impl Change<'_> {
     }
 
     /// [`Change::make`] for a stream of bytes.
-    pub fn write(&self, name: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<String> {
+    pub fn write(&self, name: &str, fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<String> {
         self.make(name, |path| {
-            let mut out = BufWriter::new(File::create(path)?);
+            let mut out = BufWriter::with_capacity(1 << 18, File::create(path)?);
             fill(&mut out)?;
             out.flush()
         })

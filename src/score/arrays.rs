@@ -108,7 +108,7 @@ impl Scorer {
         let trained = |user| Some(user).filter(|&user| !log.likes.pairs.of(user).is_empty());
         let probe = |user| self.probe(&Subject { user: trained(user), history: &log.history(user) });
         let probes: Vec<_> = (0..log.likes.pairs.users() as u32).into_par_iter().map(probe).collect();
-        let users: Vec<_> = probes.iter().flat_map(|probe| &probe.vector).copied().collect();
+        let users = Vec::from_iter(probes.iter().map(|probe| &probe.vector[..])).concat();
         let items = match self.item_vectors() {
             Cow::Borrowed(tensor) => Cow::Borrowed(&tensor.values[..]),
             Cow::Owned(tensor) => Cow::Owned(tensor.values),
