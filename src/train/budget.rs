@@ -14,6 +14,8 @@ const USUAL_MINUTES: f64 = 2.0;
 const LEARNING_SHARE: f64 = 0.8;
 /// A model that cannot have this many steps is not worth starting.
 const FEWEST_STEPS: usize = 120;
+/// A costlier model must have this many to replace a cheaper one, which gets more steps in the same time.
+const FEWEST_STEPS_TO_REPLACE: usize = 300;
 /// Seconds that the host takes to weigh the blend after an epoch.
 pub(crate) const JUDGING_S: f64 = 0.3;
 /// Beyond the narrowest width, each value in a vector needs this many pairs to be worth learning.
@@ -110,7 +112,8 @@ pub(crate) fn afford(open: &Plan, data: &Dataset, split: &Split, gpu: &Gpu) -> R
         let fits = Stages::of(&plan.config, split).learned(&plan.config).len();
         let epoch_s = seconds(gpu, &work) * fits as f64 + JUDGING_S;
         let has_own_epochs = open.asked.settings.contains_key(Common::epochs.key);
-        let fewest = FEWEST_STEPS.div_ceil(work.steps).max(FEWEST_STEPS / THRIFTY_STEPS);
+        let steps = if chosen.learner.is_some() { FEWEST_STEPS_TO_REPLACE } else { FEWEST_STEPS };
+        let fewest = steps.div_ceil(work.steps).max(FEWEST_STEPS / THRIFTY_STEPS);
         let needed_s = epoch_s * if has_own_epochs { common.epochs.min(fewest) } else { fewest } as f64;
         if needed_s > budget {
             let minutes = option_as("minutes", (needed_s / LEARNING_SHARE / 60.0).ceil());

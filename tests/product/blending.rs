@@ -42,6 +42,13 @@ fn a_budget_that_buys_no_model_gives_paths_and_says_what_would() {
 }
 
 #[test]
+fn a_contrastive_model_needs_more_steps_than_lightgcn_to_be_chosen() {
+    // Weighing each epoch alone leaves this budget 32 epochs of 8 steps, on any adapter.
+    let config = Config { minutes: Some(0.2), ..Config::default() }.set("patience", 1);
+    assert_says(narrated(&GPU, &generate(3000, 1500, 40_000, 0, 1), &config).1, &["would afford cgcl at width 64"]);
+}
+
+#[test]
 fn a_deadline_ends_learning_and_the_stored_settings_repeat_the_result() {
     // Only the clock can end this, however fast the machine is.
     let endless = Config { minutes: Some(0.03), ..small("lightgcn", 1_000_000).set("patience", 1_000_000) };
