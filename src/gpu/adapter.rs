@@ -58,7 +58,7 @@ impl AdapterInfo {
         let ((major, minor), (least_major, least_minor)) =
             (self.lavapipe_release().filter(|&release| release < GATHERS_FROM)?, GATHERS_FROM);
         Some(format!(
-            "this is Mesa {major}.{minor}'s lavapipe, and those from {least_major}.{least_minor} on learn two to four \
+            "this is Mesa {major}.{minor}'s lavapipe, and those from {least_major}.{least_minor} on learn several \
              times as fast: install conda-forge's mesa-lavapipe, and set VK_DRIVER_FILES to its lvp_icd file"
         ))
     }
