@@ -43,8 +43,8 @@ fn a_budget_that_buys_no_model_gives_paths_and_says_what_would() {
 
 #[test]
 fn a_contrastive_model_needs_more_steps_than_lightgcn_to_be_chosen() {
-    // Weighing each epoch alone leaves this budget 32 epochs of 8 steps, on any adapter.
-    let config = Config { minutes: Some(0.2), ..Config::default() }.set("patience", 1);
+    // Weighing each epoch alone leaves this budget 64 epochs of 4 steps, on any adapter.
+    let config = Config { minutes: Some(0.4), ..Config::default() }.set("patience", 1);
     assert_says(narrated(&GPU, &generate(3000, 1500, 40_000, 0, 1), &config).1, &["would afford cgcl at width 64"]);
 }
 
