@@ -18,7 +18,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     container:
-      image: rust:1.95-bookworm
+      image: rust:1.100-bookworm
       # Ray keeps its objects in shared memory.
       options: --init --shm-size 4g
     steps:
@@ -42,6 +42,6 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --profile minimal --no-self-update && rustup default 1.95
+      - run: rustup toolchain install 1.100 --profile minimal --no-self-update && rustup default 1.100
       - run: cargo run --locked -- devices --check
       - run: scripts/test --no-fail-fast
