@@ -43,15 +43,15 @@ impl Tensor {
         let (mut values, bound) = (vec![0.0; rows * width], (6.0 / (rows + width) as f32).sqrt());
         values.par_chunks_mut(1 << 14).enumerate().for_each(|(run, values)| {
             let mut rng = rng(seed, &[START, which as u64, run as u64]);
-            for two in values.chunks_exact_mut(2) {
+            for two in values.as_chunks_mut().0 {
                 let (a, b): (f32, f32) = rng.random();
-                two.copy_from_slice(&if spread == 0.0 {
+                *two = if spread == 0.0 {
                     [a, b].map(|uniform| bound * (2.0 * uniform - 1.0))
                 } else {
                     // Box and Muller's transform.
                     let (length, angle) = (spread * (-2.0 * (1.0 - a).ln()).sqrt(), std::f32::consts::TAU * b);
                     [length * angle.cos(), length * angle.sin()]
-                });
+                };
             }
         });
         Tensor { width, values }

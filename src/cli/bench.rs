@@ -98,7 +98,7 @@ fn print(ModelWork { model, kernels, steps, device_mib, by_kernel, timing }: &Mo
     output::line(format!("\n{model} ({kernels}): {steps} steps in an epoch, {device_mib} MiB"))?;
     let mut head = vec!["kernel", "dispatches", "workgroups", "        MB", "    MFLOP", "longest loop"];
     if let Some(Timing { setup_s, epoch_s, idle_s, rank_s, test, .. }) = timing {
-        let idle = idle_s.map_or(String::new(), |idle_s| format!(" (nothing queued for {idle_s:.3} s)"));
+        let idle = idle_s.map_or_default(|idle_s| format!(" (nothing queued for {idle_s:.3} s)"));
         output::line(format!(
             "set-up {setup_s:.2} s, epoch {epoch_s:.3} s{idle}, ranking {:.1} ms, test recall@20 {:.4}",
             1e3 * rank_s,

@@ -168,7 +168,7 @@ fn print(comparison: &Comparison, format: Format) -> Result<()> {
     let head: Vec<_> = ["run".into(), "seeds".into()].into_iter().chain(head).collect();
     let cells = |row: &Row| {
         let figures =
-            metrics.iter().flat_map(|it| [spread(row, it, " ± "), row.p_values.get(it).map_or(String::new(), p_value)]);
+            metrics.iter().flat_map(|it| [spread(row, it, " ± "), row.p_values.get(it).map_or_default(p_value)]);
         [row.run.clone(), row.spread.seeds.to_string()].into_iter().chain(figures).collect::<Vec<_>>()
     };
     if format == Format::Table {
@@ -206,7 +206,7 @@ fn print_csv(Comparison { metrics, rows, .. }: &Comparison) -> Result<()> {
     for row in rows {
         let figures =
             metrics.iter().flat_map(|it| [&row.spread.mean, &row.spread.std, &row.p_values].map(|all| all.get(it)));
-        let figures = figures.map(|figure| figure.map_or(String::new(), |figure| figure.to_string()));
+        let figures = figures.map(|figure| figure.map_or_default(|figure| figure.to_string()));
         records.push(
             [spreadsheet_safe(&row.run).into(), row.spread.seeds.to_string()].into_iter().chain(figures).collect(),
         );

@@ -78,7 +78,7 @@ impl Drop for Display {
 
 fn figures(Epoch { loss, validation, .. }: &Epoch) -> String {
     let score = validation.as_ref().and_then(|metrics| metrics.0.first());
-    let score = score.map_or(String::new(), |(name, value)| format!(", validation {name} {value:.4}"));
+    let score = score.map_or_default(|(name, value)| format!(", validation {name} {value:.4}"));
     format!("; loss {loss:.4}{score}")
 }
 

@@ -54,7 +54,7 @@ impl Session<'_> {
             (false, true) => "with no knowledge graph",
             (false, false) => "without using the knowledge graph",
         };
-        let width = plan.learner.as_ref().map_or(String::new(), |it| format!(" at width {}", it.settings.common().dim));
+        let width = plan.learner.as_ref().map_or_default(|it| format!(" at width {}", it.settings.common().dim));
         observer.info(format!("training {}{width}, {graph}", plan.config.name()))?;
         offer.map(|offer| observer.info(offer)).transpose()?;
 
@@ -225,7 +225,7 @@ impl Session<'_> {
             uses_graph: plan.uses_graph(data),
             has_opaque_users: plan.paths.is_none() && plan.learner.as_ref().is_some_and(|it| !it.model.sums_messages),
             adapter: gpu.map(|gpu| gpu.info.clone()),
-            kernels: gpu.map_or(String::new(), |gpu| gpu.profile.kernels()),
+            kernels: gpu.map_or_default(|gpu| gpu.profile.kernels()),
             history,
             planned_epochs,
             paths: weighting,

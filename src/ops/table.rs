@@ -26,7 +26,7 @@ impl Layout {
     /// The widest slabs for which `rows` rows fit `binding` bytes.
     pub fn fitting(rows: usize, dim: usize, binding: usize) -> Layout {
         let fits = (binding / (OCT_BYTES * rows.max(1))).max(1);
-        let slab_octs = if fits >= dim / OCT { dim / OCT } else { 1 << fits.ilog2() };
+        let slab_octs = if fits >= dim / OCT { dim / OCT } else { fits.isolate_highest_one() };
         Layout { dim, slab_octs }
     }
 

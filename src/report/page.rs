@@ -41,8 +41,7 @@ impl Run {
             "{} users and {} items; {} training, {} validation and {} test pairs. {graph}.",
             counts.users, counts.items, counts.train, counts.validation, counts.test
         );
-        let split =
-            self.summary.outcome.describe_split().map_or(String::new(), |split| format!(" The test is on {split}."));
+        let split = self.summary.outcome.describe_split().map_or_default(|split| format!(" The test is on {split}."));
         let data = html(&(data + &split));
         let notes = self.summary.notes.iter().cloned().chain(self.summary.staleness());
         let notes: String = notes.map(|note| format!(r#"<p class="note">Note: {}.</p>"#, html(&note))).collect();

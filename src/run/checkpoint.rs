@@ -54,7 +54,7 @@ impl Checkpoint {
                     View::tensors("current.", &state.current).into_iter().chain(View::tensors("kept.", &state.kept));
                 change.write_arrays(TENSORS[0], &views.collect::<Vec<_>>()).map(|checksum| (0, checksum))
             });
-            let phases = state.map_or(Vec::new(), |state| state.phases.clone());
+            let phases = state.map_or_default(|state| state.phases.clone());
             let (origin, device) = (origin.clone(), device.into());
             change.write_sealed(RECORD, &Checkpoint { origin, device, phases, stored: stored.transpose()? })
         })

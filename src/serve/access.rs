@@ -44,7 +44,7 @@ impl Access {
                 };
                 let refusal =
                     || Refusal::new(StatusCode::UNAUTHORIZED, "send the header `Authorization: Bearer TOKEN`");
-                given.is_some_and(matches).then_some(()).ok_or_else(refusal)
+                given.is_some_and(matches).ok_or_else(refusal)
             }
             // A web page can point its own name at 127.0.0.1, and so read answers through a visitor's browser.
             Access::Local if text(header::HOST).is_none_or(is_local) => Ok(()),

@@ -150,7 +150,7 @@ impl MetricsTable {
         let baselines: Vec<_> =
             ["popularity", "trending"].into_iter().zip(baselines).filter_map(|(name, it)| Some((name, it?))).collect();
         let row = |(name, value): &(String, f64)| {
-            let half = interval.and_then(|all| all.get(name)).map_or(String::new(), |half| format!(" ± {half:.4}"));
+            let half = interval.and_then(|all| all.get(name)).map_or_default(|half| format!(" ± {half:.4}"));
             let others = baselines.iter().map(|(_, all)| format!("{:.4}", all.get(name).unwrap_or(0.0)));
             [name.clone(), format!("{value:.4}{half}")].into_iter().chain(others).collect()
         };

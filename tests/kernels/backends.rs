@@ -1,5 +1,6 @@
 //! Every shader that any model or ranking dispatches, on every backend. None of this needs an adapter.
 
+use std::assert_matches;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::offset_of;
@@ -179,7 +180,7 @@ fn every_kernel_that_metal_gets_translates_to_msl() {
         };
         let written = msl::write_string(module, info, &options, &Default::default());
         let (text, entry_points) = written.unwrap_or_else(|error| panic!("{label}: {error:?}"));
-        assert!(matches!(entry_points.entry_point_names[..], [Ok(_)]), "{label}");
+        assert_matches!(entry_points.entry_point_names[..], [Ok(_)], "{label}");
         save(kernel, "metal", text.as_bytes());
     }
 }
@@ -198,7 +199,7 @@ fn every_portable_kernel_translates_to_hlsl() {
         let mut text = String::new();
         let written = hlsl::Writer::new(&mut text, &options, &Default::default()).write(module, info, None);
         let entry_points = written.unwrap_or_else(|error| panic!("{label}: {error:?}"));
-        assert!(matches!(entry_points.entry_point_names[..], [Ok(_)]), "{label}");
+        assert_matches!(entry_points.entry_point_names[..], [Ok(_)], "{label}");
         save(kernel, "hlsl", text.as_bytes());
     }
 }

@@ -1,5 +1,7 @@
 //! Whole models through the training loop: judges, starts, losses, and what a model declares.
 
+use std::assert_matches;
+
 use recgraph::data::{Dataset, Fact, Pairs, generate};
 use recgraph::gpu::Profile;
 use recgraph::models::{Declaration, Learner, MODELS, Model, Net, Pass, Value};
@@ -132,10 +134,10 @@ fn a_new_item_with_one_fact_gets_that_nodes_vector() {
     let placed = learner.place_new_items(&gpu, &weights, about(ITEMS as u32 + 1)).unwrap();
     assert_eq!(placed.values, weights["entities"].row(1));
 
-    assert!(matches!(named("sgl").place_new_items(&gpu, &weights, about(0)), Err(Error::Setting(_))));
-    assert!(matches!(learner.place_new_items(&gpu, &weights, about(1 << 20)), Err(Error::Run(_))));
+    assert_matches!(named("sgl").place_new_items(&gpu, &weights, about(0)), Err(Error::Setting(_)));
+    assert_matches!(learner.place_new_items(&gpu, &weights, about(1 << 20)), Err(Error::Run(_)));
     weights.get_mut("w").unwrap().values.truncate(DIM);
-    assert!(matches!(learner.place_new_items(&gpu, &weights, about(0)), Err(Error::Run(_))));
+    assert_matches!(learner.place_new_items(&gpu, &weights, about(0)), Err(Error::Run(_)));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The check of fast kernels that runs before they are trusted.
 
+use std::assert_matches;
+
 use recgraph::gpu::{Fault, Gpu, Matrix, Profile};
 use recgraph::run::{Control, Trainer};
 use recgraph::train::{Config, check_kernels, trust_kernels};
@@ -56,7 +58,7 @@ fn assert_falls_back(fault: Fault, name: &str) -> Gpu {
     let tau = (name.contains("matrix") || matrix().is_some()).then_some(0.2);
     let trusted = || {
         let (gpu, notes) = trust_kernels(&given, 24, tau).unwrap();
-        assert!(matches!(&notes[..], [note] if note.to_string().contains(name)), "{fault:?}: {notes:?}");
+        assert_matches!(&notes[..], [note] if note.to_string().contains(name), "{fault:?}");
         gpu
     };
     // A search passes the same device for every trial, whatever the first did to it.
@@ -80,7 +82,7 @@ fn sixteen_bit_contrast_falls_back_whatever_the_driver_does() {
         let mut given = faulty(fault);
         given.profile = Profile { software: true, half: true, matrix: None, ..given.profile };
         let (gpu, notes) = trust_kernels(&given, 24, Some(0.2)).unwrap();
-        assert!(matches!(&notes[..], [note] if note.to_string().contains("16-bit InfoNCE")), "{fault:?}: {notes:?}");
+        assert_matches!(&notes[..], [note] if note.to_string().contains("16-bit InfoNCE"), "{fault:?}");
         assert_eq!(gpu.profile, given.profile.plain());
     }
 }

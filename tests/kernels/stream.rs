@@ -1,5 +1,7 @@
 //! Submitting and timing work on a device that misbehaves.
 
+use std::assert_matches;
+
 use recgraph::Result;
 use recgraph::gpu::{Buffer, Dispatch, Fault, Gpu, Shader};
 
@@ -40,7 +42,7 @@ fn no_dispatch_is_timed_at_zero() {
         let count = Buffer::zeros("count", 8);
         let program = gpu.compile(&[increment(&count), increment(&count)]).unwrap();
         let seconds = gpu.stream().unwrap().time(&program).unwrap();
-        assert!(matches!(seconds[..], [first, second] if first > 0.0 && second > 0.0), "{seconds:?}");
+        assert_matches!(seconds[..], [first, second] if first > 0.0 && second > 0.0);
     }
 }
 
@@ -54,7 +56,7 @@ fn a_watcher_sees_a_long_program_advance_and_can_end_it() {
         shares.push((8.0 * share).round());
         if shares.len() == 3 { Err(recgraph::Error::Interrupted) } else { Ok(()) }
     });
-    assert!(matches!(outcome, Err(recgraph::Error::Interrupted)));
+    assert_matches!(outcome, Err(recgraph::Error::Interrupted));
     assert_eq!(shares, [1.0, 2.0, 3.0]);
     assert_eq!(stream.read::<u32>(&count, 0..1).unwrap(), [3]);
 }

@@ -1,5 +1,6 @@
 //! Injected failures: each ends in a message, with the last good checkpoint intact.
 
+use std::assert_matches;
 use std::path::Path;
 
 use recgraph::gpu::{Fault, Gpu, GpuOptions};
@@ -40,7 +41,7 @@ fn a_lost_device_or_a_dropped_submission_is_noticed() {
             let (folder, gpu) =
                 (tempfile::tempdir().unwrap(), Gpu::open(&GpuOptions { fault: Some(fault), ..gpu_options() }).unwrap());
             let error = resume(&gpu, &config(), folder.path(), drop).err().unwrap();
-            assert!(matches!(error, Error::Device(_)), "{fault:?}: {error}");
+            assert_matches!(error, Error::Device(_), "{fault:?}");
             assert_says(error, &[&gpu.info.name, says]);
             assert_recovers(folder.path());
         }

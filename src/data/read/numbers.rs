@@ -18,7 +18,7 @@ pub(super) fn plain_number(text: &str) -> Option<f64> {
 /// `text` as a number with this `decimal` mark, and perhaps the other mark or spaces between thousands. Accounts
 /// write −2 as `(2)` or `2-`.
 pub(super) fn number(text: &str, decimal: Decimal) -> Option<f64> {
-    let in_brackets = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let in_brackets = text.strip_circumfix('(', ')');
     let size = in_brackets.or(text.strip_suffix('-')).or(text.strip_prefix('−'));
     size.map_or_else(|| bare_number(text, decimal), |size| Some(-bare_number(size, decimal)?.abs()))
 }

@@ -65,7 +65,7 @@ pub(super) fn guest_numbers(users: &Ids, rows: &[usize], name: &str) -> Vec<Stri
 }
 
 fn is_whole(text: &str) -> bool {
-    let digits = text.strip_prefix('-').unwrap_or(text);
+    let digits = text.trim_prefix('-');
     !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 

@@ -28,7 +28,7 @@ pub(super) fn listed(cell: &str) -> Option<Vec<&str>> {
     if cell.as_bytes().contains(&(LIST_SEPARATOR as u8)) {
         return Some(cell.split(LIST_SEPARATOR).collect());
     }
-    let mut rest = cell.strip_prefix('[')?.strip_suffix(']')?.trim();
+    let mut rest = cell.strip_circumfix('[', ']')?.trim();
     let mut values = Vec::new();
     while let Some(first) = rest.chars().next() {
         let (value, after) = match first {

@@ -93,7 +93,7 @@ fn decode(reader: &mut ColumnReader, column: &ColumnDescriptor) -> Decoded<Colum
         ColumnReader::BoolColumnReader(reader) => batch(reader, column, |&value| i64::from(value)),
         ColumnReader::Int32ColumnReader(reader) if scaled => batch(reader, column, |&value| decimal(value.into())),
         ColumnReader::Int32ColumnReader(reader) if kind == ConvertedType::DATE => {
-            batch(reader, column, |&days| NaiveDate::from_epoch_days(days).map_or(String::new(), |day| day.to_string()))
+            batch(reader, column, |&days| NaiveDate::from_epoch_days(days).map_or_default(|day| day.to_string()))
         }
         ColumnReader::Int32ColumnReader(reader) if kind == ConvertedType::UINT_32 => {
             batch(reader, column, |&value| i64::from(value as u32))

@@ -117,7 +117,7 @@ pub(in crate::data) struct FileName {
 impl FileName {
     pub fn of(path: impl AsRef<Path>) -> FileName {
         let whole = path.as_ref().file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let name = whole.strip_suffix(".gz").unwrap_or(&whole);
+        let name = whole.trim_suffix(".gz");
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
         FileName { stem: stem.into(), extension: extension.into() }
     }

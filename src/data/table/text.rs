@@ -140,7 +140,7 @@ fn requote(record: &StringRecord, separator: char, cells: &mut StringRecord) {
         let more =
             if opens { fields[at..].iter().take_while(|field| !field.trim_end().ends_with('"')).count() } else { 0 };
         let joined = fields[at..=at + more].join(separator.encode_utf8(&mut [0; 4]));
-        match joined.trim().strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).filter(|_| opens) {
+        match joined.trim().strip_circumfix('"', '"').filter(|_| opens) {
             Some(inner) => cells.push_field(&inner.replace("\"\"", "\"")),
             None => cells.push_field(&joined),
         }
