@@ -135,7 +135,8 @@ impl Pass {
         let most_values = 1 << ((profile.registers - WORKING_REGISTERS) / 2).ilog2();
         let parts = dim.div_ceil(most_values).next_power_of_two();
         let width = dim.next_multiple_of(OCT.max(4 * parts));
-        let (rows, block) = if parts == 1 { (128, 1) } else { (256 / parts, most_values / 16) };
+        // Larger blocks would save barriers, but FXC's time to compile grows faster than their size.
+        let (rows, block) = if parts == 1 { (128, 1) } else { (256 / parts, 2) };
         let exchanged = if parts > 1 { 2 * 256 * 16 } else { 0 };
         let stage = 1 << ((profile.workgroup_memory - exchanged) / (4 * width)).min(64).ilog2();
         let kernel = context
