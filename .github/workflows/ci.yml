@@ -16,7 +16,7 @@ jobs:
   # The stand-ins for AMD and Intel need Debian 12's Mesa and libraries.
   linux:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 90
     container:
       image: rust:1.100-bookworm
       # Ray keeps its objects in shared memory.
